@@ -1,0 +1,1 @@
+"""Typed data, errors and the pure functions over them. No I/O."""

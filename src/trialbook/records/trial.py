@@ -1,0 +1,115 @@
+"""Evidence: the record of one attempt. It is written once and holds no judgement."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from trialbook.records.base import Record
+
+Blame = Literal["agent", "judge", "harness"]
+
+
+class Usage(Record, frozen=True):
+    """Tokens. `input_tokens` includes those read from and written to a cache."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class ToolCall(Record, frozen=True):
+    name: str
+    arguments: Any = None
+    result: Any = None
+
+
+class Reply(Record, frozen=True):
+    """One answer of an agent. `None` always means unknown, never none or zero."""
+
+    output: str
+    tool_calls: tuple[ToolCall, ...] | None = None
+    model: str | None = None
+    version: str | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    sources: tuple[Any, ...] = ()
+    claimed_done: bool | None = None
+
+
+class Problem(Record, frozen=True):
+    blame: Blame
+    message: str
+
+
+class Trial(Record, frozen=True):
+    """One attempt at a case: a reply for each turn, or those that came before an error."""
+
+    id: str
+    started_at: str
+    seconds: float
+    replies: tuple[Reply, ...] = ()
+    error: Problem | None = None
+    masked: bool = False
+
+    @property
+    def output(self) -> str:
+        """The final reply."""
+        return self.replies[-1].output if self.replies else ""
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The reported calls of every turn."""
+        return [call for reply in self.replies for call in reply.tool_calls or ()]
+
+    @property
+    def reports_tool_calls(self) -> bool:
+        return bool(self.replies) and all(reply.tool_calls is not None for reply in self.replies)
+
+    @property
+    def cost(self) -> float | None:
+        return total_cost(reply.cost for reply in self.replies)
+
+    @property
+    def usage(self) -> Usage | None:
+        return total_usage(reply.usage for reply in self.replies)
+
+    @property
+    def model(self) -> str | None:
+        return self.replies[-1].model if self.replies else None
+
+    @property
+    def version(self) -> str | None:
+        return self.replies[-1].version if self.replies else None
+
+    @property
+    def claimed_done(self) -> bool | None:
+        return self.replies[-1].claimed_done if self.replies else None
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is unknown, or if there is no part."""
+    total = None
+    for cost in costs:
+        if cost is None:
+            return None
+        total = cost + (total or 0.0)
+    return total
+
+
+def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
+    """Unknown if any part is unknown, or if there is no part."""
+    total = None
+    for part in parts:
+        if part is None:
+            return None
+        total = (
+            part
+            if total is None
+            else Usage(
+                total.input_tokens + part.input_tokens,
+                total.output_tokens + part.output_tokens,
+                total.cache_read_tokens + part.cache_read_tokens,
+                total.cache_write_tokens + part.cache_write_tokens,
+            )
+        )
+    return total

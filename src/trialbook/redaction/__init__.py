@@ -1,0 +1,1 @@
+"""Keeping secrets out of what is stored and shown. No I/O."""

@@ -1,0 +1,1 @@
+"""Pure mathematics. No I/O and no records."""

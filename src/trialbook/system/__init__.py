@@ -1,0 +1,1 @@
+"""The machine: processes, git, imports and pacing."""

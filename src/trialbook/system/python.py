@@ -1,0 +1,106 @@
+"""Loading and calling Python code that is not ours: users' functions and slow libraries."""
+
+import asyncio
+import importlib
+import importlib.util
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from trialbook.records.base import digest
+from trialbook.records.errors import CallError, NotSetError, UsageError, describe, unknown
+
+T = TypeVar("T")
+
+# Two threads that import overlapping packages can each be handed a half-made module.
+_importing = threading.Lock()
+
+
+def load_function(reference: str, root: Path) -> Callable[..., Any]:
+    """Imports `module:function` or `path/module.py:function` from the project or its evals/."""
+    module_name, _, name = reference.partition(":")
+    module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
+    if not (module_name and name):
+        raise UsageError(f'"{reference}" is not of the form module:function')
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+        sys.path += [str(root / "src"), str(root / "evals")]
+    try:
+        found: Any = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f'cannot import "{module_name}": {describe(error)}') from error
+    for part in name.split("."):
+        if not hasattr(found, part):
+            public = (each for each in dir(found) if not each.startswith("_"))
+            raise UsageError(f"{module_name}: {unknown('function', part, public)}")
+        found = getattr(found, part)
+    if not callable(found):
+        raise UsageError(f'"{reference}" is not a function')
+    function: Callable[..., Any] = found
+    return function
+
+
+def source_hash(function: Callable[..., Any]) -> str:
+    """A hash of the file that defines a function, or of its name if there is no such file."""
+    file = getattr(inspect.getmodule(function), "__file__", None)
+    if file and Path(file).is_file():
+        return digest(Path(file).read_bytes().replace(b"\r\n", b"\n"))
+    return digest(name_of(function))
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+async def call_function(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+    """Calls a user's function, sync or async. Whatever it raises becomes a CallError's cause."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result = await in_thread(lambda: function(*args, **kwargs))
+        return await result if inspect.isawaitable(result) else result
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        raise CallError(describe(error)) from error
+
+
+def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs work in a daemon thread: a pool's thread that hangs would hold up the exit."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except StopIteration:  # asyncio refuses to carry this one, and would wait for ever.
+            future.set_exception(RuntimeError("the function raised StopIteration"))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+def load_in_background(load: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs slow imports beside the event loop, so that they count in no trial's time."""
+
+    def alone() -> T:
+        with _importing:
+            return load()
+
+    return in_thread(alone)
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise NotSetError(
+            f'{purpose} needs the "{extra}" extra: in a clone of trialbook, '
+            f'run pip install ".[{extra}]"'
+        )

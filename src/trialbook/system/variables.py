@@ -1,0 +1,82 @@
+"""`${VAR}` in settings. Every value that is read this way is treated as a secret."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from trialbook.records.errors import NotSetError, UsageError
+from trialbook.redaction.secrets import Secrets
+
+_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
+
+
+def provider_secrets() -> Secrets:
+    """Agents inherit the providers' keys, so these are masked even when no judge is used."""
+    secrets = Secrets()
+    for name in _PROVIDER_KEYS:
+        secrets.add(os.environ.get(name, "").strip())
+    return secrets
+
+
+class Variables:
+    """Expands one table of the settings. `own` holds values that trialbook itself supplies."""
+
+    def __init__(self, where: str, secrets: Secrets, own: Mapping[str, str] | None = None) -> None:
+        self.where = where
+        self.secrets = secrets
+        self.own = dict(own or {})
+
+    def expand(self, text: str, *, secret: bool = True) -> str:
+        def value_of(reference: re.Match[str]) -> str:
+            name, default = reference[1], reference[2]
+            # A key pasted into a CI secret often brings a line break with it.
+            value = self.own.get(name) or os.environ.get(name, "").strip()
+            if not value and default is None:
+                raise NotSetError(f"{self.where} needs the variable {name}, which is not set")
+            if secret:
+                self.secrets.add(value)
+            return value or default
+
+        return _REFERENCE.sub(value_of, text)
+
+    def expand_all(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.expand_all(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand_all(item) for item in value]
+        return self.expand(value) if isinstance(value, str) else value
+
+    def url(self, text: str, *, secret: bool = True) -> str:
+        from urllib.parse import urlsplit
+
+        url = self.expand(text, secret=secret).strip()
+        self.secrets.add(url)
+        try:
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url
+        except ValueError:
+            pass
+        written = self.secrets.mask_text(text)
+        raise UsageError(
+            f'{self.where}: "{written}" must be an address like http://localhost:8000/'
+        )
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        expanded = {name: self.expand(value) for name, value in headers.items()}
+        for name, value in expanded.items():
+            self.secrets.add_header(name, value)
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A) or not value.isprintable():
+                raise UsageError(
+                    f'{self.where}: header "{name}" holds a character that HTTP forbids'
+                )
+        return expanded
+
+    def shell_line(self, line: str) -> str:
+        """Left for the shell to expand, so that no value can become part of the command."""
+        for name in re.findall(r"\$\{?([A-Za-z_]\w*)", line):
+            if name not in ("HOME", "PWD", "PATH", "USER", "TMPDIR"):
+                self.secrets.add(os.environ.get(name, "").strip())
+        return line
