@@ -1,0 +1,157 @@
+-- Tables are private and named in the singular; the views, in the plural, are the public interface.
+
+CREATE TABLE run (
+    key           INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL UNIQUE,
+    started_at    TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    group_id      TEXT,
+    agent         TEXT NOT NULL,
+    agent_model   TEXT,
+    agent_version TEXT,
+    git_sha       TEXT,
+    git_branch    TEXT,
+    git_changes   TEXT,
+    record        TEXT NOT NULL
+);
+CREATE INDEX run_by_time ON run (started_at);
+CREATE INDEX run_by_commit ON run (git_sha);
+CREATE INDEX run_by_group ON run (group_id);
+
+CREATE TABLE snapshot (
+    hash    TEXT PRIMARY KEY,
+    content TEXT NOT NULL
+);
+
+CREATE TABLE grading (
+    key        INTEGER PRIMARY KEY,
+    run        INTEGER NOT NULL REFERENCES run,
+    purpose    TEXT NOT NULL,
+    cases_hash TEXT NOT NULL,
+    judge_hash TEXT,
+    record     TEXT NOT NULL
+);
+CREATE INDEX grading_by_run ON grading (run);
+
+-- A case has the same position in every grading of its run.
+CREATE TABLE planned_case (
+    grading      INTEGER NOT NULL REFERENCES grading,
+    position     INTEGER NOT NULL,
+    case_id      TEXT NOT NULL,
+    input_hash   TEXT,
+    grading_hash TEXT,
+    record       TEXT NOT NULL,
+    UNIQUE (grading, position)
+);
+
+-- Written once. The record comes last, so that reading the figures does not read the replies.
+CREATE TABLE trial (
+    run           INTEGER NOT NULL REFERENCES run,
+    repeat        INTEGER NOT NULL,
+    position      INTEGER NOT NULL,
+    attempt       INTEGER NOT NULL,
+    id            TEXT NOT NULL,
+    seconds       REAL,
+    input_tokens  INTEGER,
+    output_tokens INTEGER,
+    cost          REAL,
+    tool_calls    INTEGER,
+    claimed_done  INTEGER,
+    record        TEXT NOT NULL,
+    UNIQUE (run, repeat, position, attempt)
+);
+
+-- Appended, never edited. Rows with a cache key are also the verdict cache.
+CREATE TABLE verdict (
+    grading       INTEGER NOT NULL REFERENCES grading,
+    repeat        INTEGER NOT NULL,
+    position      INTEGER NOT NULL,
+    attempt       INTEGER NOT NULL,
+    rung          TEXT,
+    cached        INTEGER NOT NULL,
+    input_tokens  INTEGER,
+    output_tokens INTEGER,
+    cost          REAL,
+    cache_key     TEXT,
+    record        TEXT NOT NULL
+);
+CREATE INDEX verdict_by_slot ON verdict (grading, repeat, position);
+CREATE INDEX verdict_by_cache_key ON verdict (cache_key) WHERE cache_key IS NOT NULL;
+
+-- One row for each planned trial, from before the first call: the fold of its verdicts so far.
+CREATE TABLE outcome (
+    grading   INTEGER NOT NULL REFERENCES grading,
+    position  INTEGER NOT NULL,
+    repeat    INTEGER NOT NULL,
+    attempt   INTEGER NOT NULL DEFAULT 0,
+    status    TEXT NOT NULL DEFAULT 'pending' CHECK (status IN ('pass', 'fail', 'error', 'pending')),
+    graded_by TEXT,
+    reason    TEXT,
+    blame     TEXT,
+    PRIMARY KEY (grading, position, repeat)
+) WITHOUT ROWID;
+CREATE INDEX outcome_pending ON outcome (grading, repeat, position) WHERE status = 'pending';
+
+-- A run shows its newest complete grading, or its newest if none is complete.
+CREATE VIEW shown_run AS
+SELECT run.*, (
+    SELECT g.key FROM grading g
+    WHERE g.run = run.key AND g.purpose = 'result'
+    ORDER BY EXISTS (SELECT 1 FROM outcome WHERE grading = g.key AND status = 'pending'), g.key DESC
+    LIMIT 1
+) AS grading
+FROM run;
+
+CREATE VIEW runs AS
+SELECT id AS run_id, started_at AS ran_at, git_sha, agent_model, agent, agent_version, kind,
+       git_branch, git_changes,
+       NOT EXISTS (SELECT 1 FROM outcome WHERE grading = r.grading AND status = 'pending')
+           AS finished
+FROM shown_run r;
+
+-- A case is told by its worst trial. SQLite takes the bare columns from the row that min() picks.
+CREATE VIEW results AS
+SELECT run_id, ran_at, git_sha, agent_model, case_id, passed, graded_by, reason,
+       status, passes, trials, agent
+FROM (
+    SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent_model, r.agent, c.case_id,
+           sum(o.status = 'pass') = count(*) AS passed, o.graded_by, o.reason, o.status,
+           sum(o.status = 'pass') AS passes, count(*) AS trials,
+           min(instr('fail error pending pass', o.status) * 1000000 + o.repeat)
+    FROM shown_run r
+    CROSS JOIN planned_case c ON c.grading = r.grading
+    CROSS JOIN outcome o ON o.grading = c.grading AND o.position = c.position
+    GROUP BY r.id, c.position
+);
+
+CREATE VIEW trials AS
+SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent, c.case_id,
+       o.repeat + 1 AS repeat, t.id AS trial_id, o.status, o.graded_by, o.reason, o.blame,
+       t.seconds, t.input_tokens, t.output_tokens, t.cost, t.tool_calls, t.claimed_done,
+       json_extract(t.record, '$.replies[#-1].model') AS model,
+       json_extract(t.record, '$.replies[#-1].output') AS output,
+       json_extract(t.record, '$.replies') AS replies
+FROM shown_run r
+CROSS JOIN planned_case c ON c.grading = r.grading
+CROSS JOIN outcome o ON o.grading = c.grading AND o.position = c.position
+LEFT JOIN trial t
+    ON t.run = r.key AND t.repeat = o.repeat AND t.position = o.position AND t.attempt = o.attempt;
+
+CREATE VIEW verdicts AS
+SELECT r.id AS run_id, c.case_id, v.repeat + 1 AS repeat, t.id AS trial_id,
+       json_extract(v.record, '$.decision') AS verdict,
+       coalesce(json_extract(v.record, '$.graded_by'), 'deterministic') AS graded_by,
+       v.rung,
+       json_extract(v.record, '$.criterion') AS criterion,
+       json_extract(v.record, '$.confidence') AS confidence,
+       json_extract(v.record, '$.reason') AS reason,
+       json_extract(v.record, '$.raw') AS raw,
+       v.input_tokens, v.output_tokens, v.cost, v.cached,
+       json_extract(g.record, '$.started_at') AS graded_at, g.purpose,
+       g.key = r.grading AS shown
+FROM shown_run r
+CROSS JOIN grading g ON g.run = r.key
+CROSS JOIN verdict v ON v.grading = g.key
+CROSS JOIN planned_case c ON c.grading = g.key AND c.position = v.position
+CROSS JOIN trial t
+    ON t.run = r.key AND t.repeat = v.repeat AND t.position = v.position AND t.attempt = v.attempt;

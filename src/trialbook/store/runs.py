@@ -1,0 +1,140 @@
+"""Runs, their gradings and their plans."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from msgspec.json import Decoder, decode
+
+from trialbook.records.base import digest, to_json
+from trialbook.records.case import Case, PlannedCase
+from trialbook.records.run import Grading, Run, Slot
+
+_case = Decoder(Case)
+
+
+class StoredRun(NamedTuple):
+    """A run seen through one of its gradings."""
+
+    key: int
+    grading_key: int
+    run: Run
+    grading: Grading
+    agent_model: str | None
+    agent_version: str | None
+    cases_hash: str
+
+
+def add_run(db: Connection, run: Run, snapshots: Mapping[str, str]) -> int:
+    db.executemany("INSERT OR IGNORE INTO snapshot VALUES (?, ?)", snapshots.items())
+    git, agent = run.git, run.agent
+    row = db.execute(
+        "INSERT INTO run (id, started_at, kind, group_id, agent, agent_model,"
+        " git_sha, git_branch, git_changes, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(run.id, run.started_at, run.kind, run.group, agent.name, agent.model),
+            *(git.sha, git.branch, git.changes_hash, to_json(run)),
+        ),
+    )
+    return row.lastrowid or 0
+
+
+def add_grading(
+    db: Connection,
+    run_key: int,
+    grading: Grading,
+    cases: Sequence[PlannedCase],
+    slots: Iterable[Slot],
+) -> StoredRun:
+    """Stores the whole plan, so that a trial not yet run or graded is pending and still counts."""
+    hashes = sorted(f"{each.case.id} {each.input_hash} {each.grading_hash}" for each in cases)
+    key = db.execute(
+        "INSERT INTO grading (run, purpose, cases_hash, judge_hash, record) VALUES (?, ?, ?, ?, ?)",
+        (
+            run_key,
+            grading.purpose,
+            digest(hashes),
+            grading.judge and grading.judge.hash,
+            to_json(grading),
+        ),
+    ).lastrowid
+    db.executemany(
+        "INSERT INTO planned_case VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (key, position, each.case.id, each.input_hash, each.grading_hash, to_json(each.case))
+            for position, each in enumerate(cases)
+        ),
+    )
+    db.executemany(
+        "INSERT INTO outcome (grading, position, repeat, attempt) VALUES (?, ?, ?, ?)",
+        ((key, *slot) for slot in slots),
+    )
+    return load_grading(db, key or 0)
+
+
+def load_grading(db: Connection, grading_key: int) -> StoredRun:
+    key, run, grading, *rest = db.execute(
+        "SELECT r.key, r.record, g.record, r.agent_model, r.agent_version, g.cases_hash"
+        " FROM grading g JOIN run r ON r.key = g.run WHERE g.key = ?",
+        (grading_key,),
+    ).fetchone()
+    return StoredRun(key, grading_key, decode(run, type=Run), decode(grading, type=Grading), *rest)
+
+
+def newest_grading(db: Connection, run_key: int) -> StoredRun:
+    (key,) = db.execute(
+        "SELECT max(key) FROM grading WHERE run = ? AND purpose = 'result'", (run_key,)
+    ).fetchone()
+    return load_grading(db, key)
+
+
+def newest_runs(
+    db: Connection,
+    *,
+    id_prefix: str | None = None,
+    git_sha: str | None = None,
+    agent: str | None = None,
+    group: str | None = None,
+) -> Iterator[StoredRun]:
+    """The runs that fit, newest first, each through the grading that it shows."""
+    conditions = {
+        "id BETWEEN :id AND :id || x'ff'": id_prefix,
+        "git_sha = :sha": git_sha,
+        "agent = :agent": agent,
+        "group_id = :group": group,
+    }
+    where = " AND ".join(sql for sql, value in conditions.items() if value is not None) or "1"
+    for (grading_key,) in db.execute(
+        f"SELECT grading FROM shown_run WHERE {where} ORDER BY started_at DESC, key DESC",
+        {"id": id_prefix, "sha": git_sha, "agent": agent, "group": group},
+    ):
+        yield load_grading(db, grading_key)
+
+
+def planned_cases(db: Connection, stored: StoredRun) -> list[PlannedCase]:
+    rows = db.execute(
+        "SELECT record, input_hash, grading_hash FROM planned_case"
+        " WHERE grading = ? ORDER BY position",
+        (stored.grading_key,),
+    )
+    return [PlannedCase(_case.decode(record), *hashes) for record, *hashes in rows]
+
+
+def planned_case(db: Connection, stored: StoredRun, case_id: str) -> tuple[int, PlannedCase] | None:
+    """A case and its position, if the run holds it."""
+    row = db.execute(
+        "SELECT position, record, input_hash, grading_hash FROM planned_case"
+        " WHERE grading = ? AND case_id = ?",
+        (stored.grading_key, case_id),
+    ).fetchone()
+    return (row[0], PlannedCase(_case.decode(row[1]), *row[2:])) if row else None
+
+
+def case_ids(db: Connection, stored: StoredRun) -> list[str]:
+    query = "SELECT case_id FROM planned_case WHERE grading = ? ORDER BY position"
+    return [case_id for (case_id,) in db.execute(query, (stored.grading_key,))]
+
+
+def snapshot(db: Connection, content_hash: str) -> str:
+    row = db.execute("SELECT content FROM snapshot WHERE hash = ?", (content_hash,)).fetchone()
+    return str(row[0])

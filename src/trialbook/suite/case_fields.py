@@ -1,0 +1,170 @@
+"""From the fields of one entry, in any format, to a Case."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from trialbook.records.base import to_json
+from trialbook.records.case import Case, ExpectedCall, Message
+from trialbook.records.errors import UsageError, unknown
+from trialbook.records.limits import MAX_EXPECTED_CALLS
+from trialbook.records.outside_json import parse_json
+from trialbook.suite import values
+from trialbook.suite.entries import Bare, Cell, field_name
+
+Readers = Mapping[str, Callable[[Any], Any]]
+
+
+def read_case(fields: Any) -> Case:
+    """Raises UsageError with every problem of the entry."""
+    case = Case(**{"id": "", **read_fields(fields, _READERS)})
+    problems = []
+    if not case.id:
+        problems.append('no "id"; give the case a name that will never change')
+    if (case.input is None) == (not case.turns):
+        problems.append('give exactly one of "input" and "turns"')
+    if not case.states_a_check:
+        problems.append(
+            "the case checks nothing, so it would always pass; "
+            'add a check such as "must_include", "must_call" or "rubric"'
+        )
+    if case.expected is not None and not case.rubric:
+        problems.append(
+            '"expected" is a reference for the judge and checks nothing by itself; '
+            'add a "rubric", or use "must_equal" or "must_include"'
+        )
+    if case.in_order and not case.must_call:
+        problems.append('"in_order" needs "must_call"')
+    if problems:
+        raise UsageError(*problems)
+    return case
+
+
+def read_fields(fields: Any, readers: Readers) -> dict[str, Any]:
+    """Reads each field with its reader. An unknown field is an error, never ignored."""
+    if not isinstance(fields, dict):
+        raise UsageError(f"expected an object with fields, not {values.kind_of(fields)}")
+    read: dict[str, Any] = {}
+    problems = []
+    for written, value in fields.items():
+        key = written if written in readers else field_name(written)
+        if key not in readers:
+            problems.append(unknown("field", written, readers))
+        elif key in read:
+            problems.append(f'"{key}" appears twice')
+        elif value is not None or key == "max_tool_calls":
+            try:
+                read[key] = readers[key](value)
+            except ValueError as error:
+                problems.append(f'"{key}" {error}')
+    if problems:
+        raise UsageError(*problems)
+    return read
+
+
+def read_id(value: Any) -> str:
+    if not (name := values.name(value)).isprintable():
+        raise ValueError("must be one line with no control characters")
+    return name
+
+
+def _input(value: Any) -> str | tuple[Message, ...]:
+    if type(value) is Cell:
+        try:
+            return _input(parse_json(value)) if value.lstrip().startswith("[{") else str(value)
+        except ValueError:
+            return str(value)
+    if not isinstance(value, list | dict):
+        return values.text(value)
+    messages = values.items(value)
+    if not messages or not all(isinstance(each, dict) and "role" in each for each in messages):
+        raise ValueError('must be text, or a list of messages with "role" and "content"')
+    return tuple(
+        {key: str(part) if type(part) is Bare else values.data(part) for key, part in each.items()}
+        for each in messages
+    )
+
+
+def _calls(value: Any) -> tuple[ExpectedCall, ...]:
+    calls = values.items(value, "\n,;|")
+    if len(calls) > MAX_EXPECTED_CALLS:
+        raise ValueError(f"has more than the limit of {MAX_EXPECTED_CALLS} entries")
+    return tuple([_call(call) for call in calls])
+
+
+def _call(value: Any) -> ExpectedCall:
+    if not isinstance(value, dict):
+        return ExpectedCall(values.name(value))
+    if extra := value.keys() - {"name", "arguments"}:
+        raise ValueError(f"has an {unknown('field', min(extra), ('name', 'arguments'))}")
+    arguments = values.data(value.get("arguments"))
+    if value.get("name") is None or not isinstance(arguments, dict | None):
+        raise ValueError('takes tool names, or {"name": …, "arguments": {…}}')
+    return ExpectedCall(values.name(value["name"]), arguments or None)
+
+
+def _budget(value: Any) -> int | None:
+    lifted = value is None or (type(value) is Cell and value.strip().lower() in ("null", "none"))
+    return None if lifted else values.count(value)
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    import regex
+
+    patterns = values.phrases(value)
+    for pattern in patterns:
+        try:
+            regex.compile(pattern)
+        except (regex.error, RecursionError) as error:
+            raise ValueError(f"holds a broken regular expression, {pattern}: {error}") from None
+    return patterns
+
+
+def _schema(value: Any) -> bool | dict[str, Any]:
+    if (plain := values.truth(value)) is not None:
+        return plain
+    from jsonschema import SchemaError, validators
+
+    if not isinstance(schema := values.data(value), dict):
+        raise ValueError(f"must be true or a JSON Schema, not {values.kind_of(value)}")
+    try:
+        validator = validators.validator_for(schema)
+        validator.check_schema(schema)
+    except (SchemaError, TypeError, AttributeError) as error:
+        raise ValueError(f"is not a valid JSON Schema: {str(error).splitlines()[0]}") from None
+    if schema and not schema.keys() & validator.VALIDATORS.keys():
+        raise ValueError('has no JSON Schema keyword, such as "type", so any JSON would pass')
+    return schema
+
+
+def _sources(value: Any) -> bool | tuple[str, ...]:
+    if (plain := values.truth(value)) is not None:
+        return plain
+    return values.phrases(value) or False
+
+
+def _reference(value: Any) -> str:
+    return to_json(values.data(value)) if isinstance(value, dict | list) else values.text(value)
+
+
+_READERS: Readers = {
+    "id": read_id,
+    "tags": values.names,
+    "metadata": values.data,
+    "input": _input,
+    "turns": values.phrases,
+    "must_call": _calls,
+    "in_order": values.flag,
+    "must_not_call": _calls,
+    "max_tool_calls": _budget,
+    "must_include": values.phrases,
+    "must_not_include": values.phrases,
+    "must_equal": values.text,
+    "must_match": _patterns,
+    "must_be_json": _schema,
+    "must_cite": _sources,
+    "max_seconds": values.amount,
+    "max_cost": values.amount,
+    "check_with": values.names,
+    "rubric": lambda value: tuple(dict.fromkeys(values.phrases(value))),
+    "expected": _reference,
+}

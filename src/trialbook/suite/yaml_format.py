@@ -1,0 +1,109 @@
+"""YAML: a list of objects, the same under one key, or one object a document.
+
+Values are built from the parser's events, since loading would lose each object's line and turn
+the phrase `12.50` into 12.5.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from trialbook.records.limits import MAX_NESTING, MAX_SUITE_BYTES
+from trialbook.records.outside_json import TOO_DEEP, unique_keys, whole_characters
+from trialbook.suite.entries import Bare, Entry
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+# What a value weighs beyond its text, so that aliases of empty things count too.
+_BYTES_PER_VALUE = 32
+
+
+def read_yaml(text: str) -> Iterator[Entry]:
+    builder = _Builder(text)
+    try:
+        for document in builder.documents():
+            wrapped = isinstance(document, dict) and list(document) == ["cases"]
+            items = document["cases"] if wrapped else document
+            for item in items if isinstance(items, list) else [items]:
+                if item is not None:
+                    yield Entry(builder.lines.get(id(item), 1), item)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else builder.line
+        hint = "indent with spaces, and quote text that holds a colon or starts with a symbol"
+        yield Entry(line, problem=f"not valid YAML: {error.problem}; {hint}")
+    except (YAMLError, ValueError) as error:
+        yield Entry(builder.line, problem=f"not valid YAML: {str(error).splitlines()[0]}")
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self.line = 1
+        self.lines: dict[int, int] = {}
+        self._events: Iterator[Any] = YAML(typ="safe").parse(text)
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._size = 0
+        self._deepest = 0
+
+    def documents(self) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, events.NodeEvent):
+                yield self._value(event, 0)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        self.line = line = event.start_mark.line + 1
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise ValueError(f"*{event.anchor} names no anchor; quote text that starts with *")
+            value, size, height = self._anchors[event.anchor]
+            self._count(size, depth + height)
+            return value
+        size_before, deepest_before, self._deepest = self._size, self._deepest, depth
+        self._count(_BYTES_PER_VALUE, depth)
+        if event.tag and not str(event.tag).startswith("tag:yaml.org"):
+            raise ValueError(f"the tag {event.tag} means nothing here; quote text starting with !")
+        if isinstance(event, events.ScalarEvent):
+            self._size += len(event.value)
+            value = _scalar(event)
+        else:
+            value = self._children(depth)
+            if isinstance(event, events.MappingStartEvent):
+                self.line = line
+                value = _mapping(value[::2], value[1::2])
+            self.lines[id(value)] = line
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._size - size_before, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _children(self, depth: int) -> list[Any]:
+        children = []
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            children.append(self._value(event, depth + 1))
+        return children
+
+    def _count(self, size: int, depth: int) -> None:
+        self._size += size
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_NESTING:
+            raise ValueError(TOO_DEEP)
+        if self._size > MAX_SUITE_BYTES:
+            raise ValueError(f"it expands past the limit of {MAX_SUITE_BYTES // 10**6} MB")
+
+
+def _scalar(event: Any) -> str | None:
+    if event.style or str(event.tag).endswith(":str"):
+        return whole_characters(event.value)
+    return None if event.value in _NULLS else Bare(event.value)
+
+
+def _mapping(keys: list[Any], values: list[Any]) -> dict[str, Any]:
+    if any(isinstance(key, dict | list) for key in keys):
+        raise ValueError("a key is not text; quote text that starts with { or [")
+    own = unique_keys([(str(key), value) for key, value in zip(keys, values, strict=True)])
+    merged = own.pop("<<", [])
+    for inherited in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(inherited, dict):
+            raise ValueError("<< must merge a mapping")
+        own = inherited | own
+    return own
