@@ -1,0 +1,63 @@
+"""An agent that is a shell line: the input on standard input, the reply on standard output."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from trialbook.agents.base import Request
+from trialbook.agents.reply import ReplyReader
+from trialbook.records.base import to_json
+from trialbook.records.errors import CallError, UnreachableError
+from trialbook.records.outside_json import parse_json
+from trialbook.records.trial import Reply
+from trialbook.system.calls import body_as_json
+from trialbook.system.shell import run_to_end
+
+SHELL_CANNOT_RUN = (126, 127)
+
+
+class CommandAgent:
+    def __init__(self, line: str, folder: Path, env: dict[str, str], reader: ReplyReader) -> None:
+        self._line = line
+        self._folder = folder
+        self._env = env
+        self._reader = reader
+        self._has_run = False
+
+    async def open(self) -> None:
+        pass
+
+    async def send(self, request: Request) -> object:
+        given = request.messages or request.input
+        process = await run_to_end(
+            self._line,
+            self._folder,
+            stdin=(given if isinstance(given, str) else to_json(given)).encode(),
+            env=self._env
+            | {"TRIALBOOK_TRIAL": request.id, "TRIALBOOK_SESSION_ID": request.session_id},
+        )
+        if process.exit_code in SHELL_CANNOT_RUN and not self._has_run:
+            raise UnreachableError(f"cannot start the command: {process.failure()}")
+        self._has_run = True
+        if process.exit_code != 0:
+            raise CallError(process.failure())
+        return process.stdout.decode(errors="replace")
+
+    async def read(self, answer: object) -> Reply:
+        return await read_printed(str(answer), self._reader)
+
+    async def close(self) -> None:
+        pass
+
+
+async def read_printed(printed: str, reader: ReplyReader) -> Reply:
+    if not printed.strip():
+        raise CallError("the command printed nothing")
+    if reader.paths:
+        return await reader.read(body_as_json(printed))
+    # The object may follow lines of logging.
+    for candidate in (printed, printed.rstrip().rpartition("\n")[2]):
+        with suppress(ValueError):
+            value = parse_json(candidate)
+            if isinstance(value, dict) and ("output" in value or "tool_calls" in value):
+                return await reader.read(value)
+    return await reader.read({"output": printed.removesuffix("\n").removesuffix("\r")})

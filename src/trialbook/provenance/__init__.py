@@ -1,0 +1,1 @@
+"""What a run was made with: the commit and the watched things."""

@@ -1,0 +1,1 @@
+"""Model APIs and their prices."""
