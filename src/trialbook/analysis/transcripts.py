@@ -1,0 +1,42 @@
+"""One case of one run in full: what was asked, what came back, and every verdict."""
+
+from sqlite3 import Connection
+
+import msgspec
+
+from trialbook.records.case import Case
+from trialbook.records.errors import UsageError, unknown
+from trialbook.records.run import Slot
+from trialbook.records.trial import Trial
+from trialbook.records.verdict import Outcome, Verdict
+from trialbook.store import runs
+from trialbook.store.trials import load_trial, load_verdicts, trial_rows
+
+
+class Transcript(msgspec.Struct, frozen=True):
+    repeat: int
+    outcome: Outcome
+    trial: Trial | None
+    verdicts: list[Verdict]
+
+
+class CaseTranscripts(msgspec.Struct, frozen=True):
+    run_id: str
+    case: Case
+    transcripts: list[Transcript]
+
+
+def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> CaseTranscripts:
+    if (found := runs.planned_case(db, stored, case_id)) is None:
+        problem = unknown("case", case_id, runs.case_ids(db, stored))
+        raise UsageError(f"run {stored.run.id}: {problem}")
+    position, planned = found
+    transcripts = []
+    for row in trial_rows(db, stored, position):
+        slot = Slot(position, row.repeat, row.attempt)
+        outcome = Outcome(row.status, row.graded_by, row.reason, row.blame)
+        trial = load_trial(db, stored, slot) if row.attempt else None
+        transcripts.append(
+            Transcript(row.repeat + 1, outcome, trial, load_verdicts(db, stored, slot))
+        )
+    return CaseTranscripts(stored.run.id, planned.case, transcripts)

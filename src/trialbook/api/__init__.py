@@ -1,0 +1,1 @@
+"""The public functions. Each command of the command line is one of them."""

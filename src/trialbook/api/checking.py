@@ -1,0 +1,86 @@
+"""`check`: everything that `run` would refuse, found without paying for a call."""
+
+from collections import Counter
+
+from trialbook.agents.caller import Attempt, TrialRefusedError
+from trialbook.agents.choose import AgentSetup, AgentSpec
+from trialbook.analysis.checks import CheckResult, SampleCall
+from trialbook.api.arguments import (
+    Database,
+    Names,
+    Suite,
+    as_names,
+    as_sources,
+    blocking,
+    run_options,
+)
+from trialbook.engine.session import Session
+from trialbook.grading.checks import run_checks, verdict_from
+from trialbook.records.case import Case
+from trialbook.records.errors import NotSetError, Problems, RunStopped
+from trialbook.records.limits import MAX_RAW_VERDICT_CHARS
+from trialbook.records.run import RunOptions
+from trialbook.records.trial import Problem
+from trialbook.suite.cases import load_cases, select
+from trialbook.suite.project import find_project
+
+
+async def acheck(
+    suite: Suite = None,
+    *,
+    agent: AgentSpec = None,
+    tags: Names = (),
+    cases: Names = (),
+    call: bool = False,
+    db: Database = None,
+) -> CheckResult:
+    """Validates the settings and the cases. With `call`, also puts the first case to the agent."""
+    project = find_project(db)
+    options = run_options(project.settings.run)
+    async with Session(project) as session:
+        problems = Problems()
+        chosen: list[Case] = []
+        with problems.gathered():
+            loaded = load_cases(as_sources(suite), project.root)
+            chosen = [each.case for each in select(loaded, as_names(tags), as_names(cases))]
+            if any(case.rubric for case in chosen):
+                session.choose_judge({}, options)
+        specs: list[AgentSpec] = [] if agent or call else [*project.settings.agents]
+        setups = []
+        for spec in specs or [agent]:
+            with problems.gathered():
+                setups.append(session.choose_agent(spec, None))
+        not_set = [error for error in problems.errors if isinstance(error, NotSetError)]
+        if setups or not call:
+            problems.errors = [error for error in problems.errors if error not in not_set]
+        problems.raise_any()
+        return CheckResult(
+            cases=len(chosen),
+            judged_cases=sum(bool(case.rubric) for case in chosen),
+            tags=dict(Counter(tag for case in chosen for tag in case.tags)),
+            agents=[setup.identity.name for setup in setups],
+            not_set=[problem for error in not_set for problem in error.problems],
+            call=await _sample(session, setups[0], chosen[0], options) if call else None,
+        )
+
+
+async def _sample(
+    session: Session, setup: AgentSetup, case: Case, options: RunOptions
+) -> SampleCall:
+    tidy = session.secrets.tidy
+    caller, attempt = await session.start_agent(setup, options), Attempt()
+    await session.snapshots(setup)
+    try:
+        trial = await caller.attempt(case, attempt)
+    except TrialRefusedError as refusal:
+        trial = refusal.trial
+    except RunStopped as stop:
+        trial = attempt.trial(Problem("agent", str(stop)))
+    raw = [tidy(str(answer), MAX_RAW_VERDICT_CHARS) for answer in attempt.answers]
+    if trial.error:
+        trial = attempt.trial(Problem(trial.error.blame, tidy(trial.error.message)))
+    verdict = None if trial.error else verdict_from(run_checks(case, trial))
+    return session.secrets.mask(SampleCall(case.id, raw, trial, verdict))
+
+
+check = blocking(acheck)

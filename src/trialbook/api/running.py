@@ -1,0 +1,193 @@
+"""`run`, `resume` and `grade`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from trialbook.agents.choose import AgentSetup, AgentSpec
+from trialbook.analysis.summary import RunResult, summarize
+from trialbook.api.arguments import (
+    Database,
+    Names,
+    Suite,
+    as_names,
+    as_sources,
+    blocking,
+    run_options,
+    suite_paths,
+)
+from trialbook.engine.session import Session
+from trialbook.records.errors import Problems, UsageError
+from trialbook.records.progress import Progress
+from trialbook.store.references import find_run, find_runs
+from trialbook.suite.cases import load_cases, select
+from trialbook.suite.project import find_project
+
+
+async def arun(
+    suite: Suite = None,
+    *,
+    agent: AgentSpec = None,
+    model: str | None = None,
+    tags: Names = (),
+    cases: Names = (),
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    max_cost: float | None = None,
+    judge: bool = True,
+    judge_cheap: str | None = None,
+    judge_strict: str | None = None,
+    db: Database = None,
+    progress: Progress | None = None,
+) -> RunResult:
+    """Runs a suite against an agent, and stores every trial.
+
+    `suite` is a file, a folder, a case as a dict, or a list of these; by default, evals/.
+    `agent` is a function, or anything that `--agent` takes. The rest are the command's options.
+    Raises UsageError, before any call is made, if the suite or the settings are wrong.
+    """
+    options = dict(locals())
+    del options["agent"]
+    (result,) = await arun_agents([agent], **options)
+    return result
+
+
+async def arun_agents(
+    agents: Sequence[AgentSpec],
+    suite: Suite = None,
+    *,
+    model: str | None = None,
+    tags: Names = (),
+    cases: Names = (),
+    judge: bool = True,
+    judge_cheap: str | None = None,
+    judge_strict: str | None = None,
+    db: Database = None,
+    progress: Progress | None = None,
+    **limits: Any,
+) -> list[RunResult]:
+    """Like `arun`, for several agents: their trials are interleaved, and each makes a run."""
+    project = find_project(db)
+    sources = as_sources(suite)
+    options = run_options(project.settings.run, **limits)
+    options = replace(options, model=model, suite=suite_paths(sources, project.root))
+    async with Session(project, progress) as session:
+        problems = Problems()
+        setups: list[AgentSetup] = []
+        with problems.gathered():
+            chosen = select(load_cases(sources, project.root), as_names(tags), as_names(cases))
+            if judge and any(each.case.rubric for each in chosen):
+                session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
+        for agent in agents:
+            with problems.gathered():
+                setups.append(session.choose_agent(agent, model))
+        problems.raise_any()
+        if len({setup.identity.name for setup in setups}) < len(setups):
+            raise UsageError("the same agent is named twice; use --repeats for more trials")
+        jobs = await session.begin(setups, chosen, options)
+        stopped = await session.finish(jobs, options)
+        finished = [job.stored for job in jobs]
+        del jobs, chosen  # A large suite and its results need not be in memory together.
+        return [summarize(session.db, stored, stopped) for stored in finished]
+
+
+async def aresume(
+    run: str = "latest",
+    *,
+    errors: bool = False,
+    agent: AgentSpec = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    db: Database = None,
+    progress: Progress | None = None,
+) -> RunResult:
+    """Finishes a stopped run. With `errors`, also redoes the judge's and the harness's errors.
+
+    `agent` is needed only if the run could not store it: a function, or an address with a password.
+    """
+    (result,) = await resume_runs(**locals(), only_one=True)
+    return result
+
+
+async def resume_runs(
+    run: str,
+    *,
+    errors: bool,
+    agent: AgentSpec,
+    db: Database,
+    progress: Progress | None,
+    only_one: bool = False,
+    **limits: Any,
+) -> list[RunResult]:
+    from trialbook.engine.resuming import take_up
+
+    project = find_project(db)
+    async with Session(project, progress) as session:
+        lookup = (session.db, run, project.root)
+        found = [find_run(*lookup)] if only_one else find_runs(*lookup)
+        options = run_options(found[0].run.options, **limits)
+        jobs = [await take_up(session, each, options, agent, errors=errors) for each in found]
+        stopped = await session.finish(jobs, options)
+        return [summarize(session.db, job.stored, stopped) for job in jobs]
+
+
+async def agrade(
+    run: str = "latest",
+    *,
+    suite: Suite = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    judge: bool = True,
+    judge_cheap: str | None = None,
+    judge_strict: str | None = None,
+    db: Database = None,
+    progress: Progress | None = None,
+) -> RunResult:
+    """Grades a run's stored trials by today's checks and judge, calling no agent.
+
+    `suite` is needed only if the cases are not in the files that the run read them from.
+    """
+    (result,) = await grade_runs(**locals(), only_one=True)
+    return result
+
+
+async def grade_runs(
+    run: str,
+    *,
+    suite: Suite,
+    judge: bool,
+    judge_cheap: str | None,
+    judge_strict: str | None,
+    db: Database,
+    progress: Progress | None,
+    only_one: bool = False,
+    **limits: Any,
+) -> list[RunResult]:
+    from trialbook.engine.regrading import begin_grading, cases_to_grade_by
+
+    project = find_project(db)
+    options = run_options(project.settings.run, **limits)
+    async with Session(project, progress) as session:
+        lookup = (session.db, run, project.root)
+        found = [find_run(*lookup)] if only_one else find_runs(*lookup)
+        sources = as_sources(suite) or [project.root / each for each in found[0].run.options.suite]
+        today = {each.case.id: each for each in load_cases(sources, project.root)}
+        cases, notes = cases_to_grade_by(session, found[0], today)
+        if judge and any(each.case.rubric for each in cases):
+            session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
+        if options.max_cost is not None:
+            await session.require_prices([])
+        for stored in found:
+            session.lock(stored.run.id)
+            session.learn_secrets(stored.run)
+        jobs = [begin_grading(session, stored, cases) for stored in found]
+        stopped = await session.finish(jobs, options)
+        return [summarize(session.db, job.stored, stopped, notes) for job in jobs]
+
+
+run = blocking(arun)
+run_agents = blocking(arun_agents)
+resume = blocking(aresume)
+grade = blocking(agrade)

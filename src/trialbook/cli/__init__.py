@@ -1,0 +1,1 @@
+"""Parse, call the API, render. A command imports what it needs only when it runs."""

@@ -1,0 +1,99 @@
+"""Options and ways of printing that several commands share."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from trialbook.analysis.summary import RunResult
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+INTERRUPTED = 130
+_COLOURS = {"PASS": "green", "FAIL": "red", "ERROR": "magenta", "FLAKY": "yellow"}
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+db_option = click.option("--db", metavar="FILE", help="The database.  [default: evals/results.db]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+run_argument = click.argument("run", default="latest")
+reporting = options(json_option, db_option)
+selecting = options(
+    click.argument("suite", nargs=-1, callback=lambda _, __, paths: paths or None),
+    click.option("--set", "tags", metavar="TAG", multiple=True, help="Only cases with this tag."),
+    click.option("--case", "cases", metavar="ID", multiple=True, help="Only this case."),
+)
+AGENT_HELP = (
+    "A URL, module:function, cmd:LINE, anthropic:MODEL, openai:MODEL or a name from "
+    "trialbook.toml.  [default: the only one configured, else $AGENT_URL]"
+)
+agent_option = click.option("--agent", metavar="AGENT", help=AGENT_HELP)
+model_option = click.option("--model", metavar="NAME", help="The agent's model, or a label for it.")
+timeout_option = click.option(
+    "--timeout", type=float, metavar="SECONDS", help="The limit for one call.  [default: 120]"
+)
+spending = options(
+    click.option("--concurrency", type=int, metavar="N", help="Calls at once.  [default: 4]"),
+    click.option("--max-cost", type=float, metavar="USD", help="Stop once this much is spent."),
+)
+judge_models = options(
+    click.option("--judge-cheap", metavar="PROVIDER:MODEL", help="The judge that is asked first."),
+    click.option("--judge-strict", metavar="PROVIDER:MODEL", help="The judge of doubtful trials."),
+)
+judging = options(
+    judge_models,
+    click.option(
+        "--no-judge", "judge", flag_value=False, default=True, help="Leave rubrics ungraded."
+    ),
+)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    text = "\n".join(lines)
+    if sys.stdout.isatty() and not _plain_wanted():
+        labels = re.compile(rf"^({'|'.join(_COLOURS)})\b", re.M)
+        text = labels.sub(lambda label: click.style(label[0], _COLOURS[label[0]], bold=True), text)
+    click.echo(text)
+
+
+def _plain_wanted() -> bool:
+    import os
+
+    return bool(os.environ.get("NO_COLOR"))
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(value))
+
+
+def print_runs(
+    results: "Sequence[RunResult]", as_json: bool, most_cases: int | None = None
+) -> None:
+    from trialbook.report.run import run_lines
+
+    if as_json:
+        print_json(results[0] if len(results) == 1 else {"runs": results})
+        for stopped in {result.stopped for result in results if result.stopped}:
+            print_error(f"stopped: {stopped}")
+        return
+    for number, result in enumerate(results):
+        print_lines([*[""] * bool(number), *run_lines(result, most_cases)])
+
+
+def print_error(message: str) -> None:
+    from trialbook.report.text import one_line
+
+    click.echo(one_line(message), err=True)

@@ -1,0 +1,73 @@
+"""The `trialbook` command."""
+
+import gc
+import io
+import signal
+import sys
+from typing import Any
+
+import click
+
+from trialbook import __version__
+from trialbook.cli import reading, running, starting
+from trialbook.cli.common import INTERRUPTED
+
+_MOST_PROBLEMS = 200
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from trialbook.records.errors import TrialbookError, UsageError
+
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise
+        except (TrialbookError, OSError) as error:
+            _explain(getattr(error, "problems", [str(error)]))
+            ctx.exit(2 if isinstance(error, UsageError) else 3)
+
+
+def _explain(problems: list[str]) -> None:
+    from trialbook.records.limits import clip
+    from trialbook.report.text import one_line
+
+    for problem in problems[:_MOST_PROBLEMS]:
+        click.echo(f"error: {one_line(clip(problem, 2000))}", err=True)
+    if len(problems) > _MOST_PROBLEMS:
+        click.echo(f"error: and {len(problems) - _MOST_PROBLEMS:,} more", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="trialbook")
+def cli() -> None:
+    """Find out whether your AI agent works, how reliably, and which change broke it.
+
+    Exit codes: 0 passed; 1 failed; 2 wrong usage, settings or suite; 3 no failure, but no
+    decision either; 130 interrupted.
+    """
+
+
+for command in (*starting.COMMANDS, *running.COMMANDS, *reading.COMMANDS):
+    cli.add_command(command)
+
+
+def main() -> None:
+    # Imports and results make many objects and little garbage.
+    gc.set_threshold(50_000, 20, 20)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A CI job's cancellation ends a run as Ctrl-C does, also in a shell's background job.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        cli(prog_name="trialbook")
+    finally:
+        gc.freeze()  # Spares the exit a last collection over every imported module.

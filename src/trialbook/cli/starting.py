@@ -1,0 +1,50 @@
+"""`demo`, `init` and `check`."""
+
+import sys
+from typing import Any
+
+import click
+
+from trialbook.cli import common
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", required=False)
+def demo(folder: str | None) -> None:
+    """Run a sample project end to end, with no key.
+
+    It is made in DIR, or in a new temporary folder, and stays there for you to explore.
+    """
+    from trialbook.demo.tour import tour
+
+    for lines in tour(folder):
+        common.print_lines(lines)
+
+
+@click.command()
+def init() -> None:
+    """Write the files for a new project in this folder."""
+    from trialbook.demo.starter import write_starter
+
+    common.print_lines(write_starter())
+
+
+@click.command()
+@common.agent_option
+@common.selecting
+@click.option("--call", is_flag=True, help="Put the first case to the agent, and show its reply.")
+@common.json_option
+def check(as_json: bool, **arguments: Any) -> None:
+    """Validate the settings and the cases, calling nothing."""
+    from contextlib import redirect_stdout
+
+    from trialbook.api import checking
+    from trialbook.report.check import check_lines
+
+    with redirect_stdout(sys.stderr):
+        result = checking.check(**arguments)
+    common.print_json(result) if as_json else common.print_lines(check_lines(result))
+    raise click.exceptions.Exit(result.exit_code)
+
+
+COMMANDS = (demo, init, check)

@@ -1,0 +1,41 @@
+"""Running an API call from the command line: with progress, and a tidy end on Ctrl-C."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import redirect_stdout
+from typing import Any, TypeVar
+
+import click
+
+from trialbook.cli.common import INTERRUPTED, print_runs
+from trialbook.report.progress import ShownProgress
+
+T = TypeVar("T")
+
+MOST_CASES_SHOWN = 100
+
+
+def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **arguments: Any) -> T:
+    progress = ShownProgress()
+    try:
+        # What a Python agent prints must not end up in the report.
+        with progress, redirect_stdout(sys.stderr):
+            return asyncio.run(function(progress=progress, **arguments))
+    except KeyboardInterrupt:
+        if not progress.run_ids:
+            raise
+    from msgspec.structs import replace
+
+    from trialbook.api.reading import show
+
+    so_far = [show(run_id, db=arguments.get("db")) for run_id in progress.run_ids]
+    print_runs([replace(each, stopped="interrupted") for each in so_far], as_json, MOST_CASES_SHOWN)
+    raise click.exceptions.Exit(INTERRUPTED)
+
+
+def report_runs(function: Callable[..., Any], as_json: bool, **arguments: Any) -> None:
+    results = work(function, as_json, **arguments)
+    print_runs(results, as_json, MOST_CASES_SHOWN)
+    codes = {result.exit_code for result in results}
+    raise click.exceptions.Exit(1 if 1 in codes else max(codes))

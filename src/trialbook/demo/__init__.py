@@ -1,0 +1,1 @@
+"""The projects that `demo` and `init` write."""

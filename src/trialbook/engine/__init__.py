@@ -1,0 +1,1 @@
+"""Doing what a run still owes, until nothing is."""

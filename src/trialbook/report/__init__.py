@@ -1,0 +1,1 @@
+"""Views of figures, for people and for programs."""

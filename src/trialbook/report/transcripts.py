@@ -1,0 +1,79 @@
+"""One case's trials on the console."""
+
+from collections.abc import Iterator
+
+from trialbook.analysis.transcripts import CaseTranscripts, Transcript
+from trialbook.records.base import to_json
+from trialbook.records.case import Case
+from trialbook.records.limits import clip
+from trialbook.records.trial import Reply
+from trialbook.records.verdict import Verdict
+from trialbook.report.run import grader
+from trialbook.report.text import dollars, duration, one_line, quoted
+
+_LONGEST_TOOL_TEXT = 300
+
+
+def transcript_lines(story: CaseTranscripts) -> Iterator[str]:
+    case, passes = story.case, [t.outcome.status for t in story.transcripts].count("pass")
+    yield f"case {one_line(case.id)}  run {story.run_id}  {passes}/{len(story.transcripts)} pass"
+    yield from _given(case)
+    for transcript in story.transcripts:
+        yield ""
+        yield from _trial(case, transcript)
+
+
+def _given(case: Case) -> Iterator[str]:
+    if isinstance(case.input, str):
+        yield from ("  user", *quoted(case.input))
+    for message in case.input if isinstance(case.input, tuple) else ():
+        content = message.get("content")
+        yield f"  {one_line(message['role'])}"
+        yield from quoted(content if isinstance(content, str) else to_json(content))
+    if case.expected is not None:
+        yield from ("  reference", *quoted(case.expected))
+
+
+def _trial(case: Case, transcript: Transcript) -> Iterator[str]:
+    trial, head = (
+        transcript.trial,
+        f"{transcript.outcome.status.upper()} repeat {transcript.repeat}",
+    )
+    if trial is None:
+        yield f"{head}  not run yet"
+        return
+    yield f"{head}  trial {trial.id}  {duration(trial.seconds)}  cost {dollars(trial.cost)}"
+    for number, reply in enumerate(trial.replies):
+        if case.turns:
+            yield from ("  user", *quoted(case.turns[number]))
+        yield from reply_lines(reply)
+    if trial.error:
+        yield f"  {trial.error.blame} error: {one_line(trial.error.message)}"
+    for verdict in transcript.verdicts:
+        yield from verdict_lines(verdict)
+
+
+def reply_lines(reply: Reply) -> Iterator[str]:
+    for call in reply.tool_calls or ():
+        arguments = "" if call.arguments is None else f" {_brief(call.arguments)}"
+        result = "" if call.result is None else f" -> {_brief(call.result)}"
+        yield f"  tool {one_line(call.name)}{arguments}{result}"
+    yield from ("  agent", *quoted(reply.output))
+    if reply.sources:
+        yield f"  sources {_brief(reply.sources)}"
+
+
+def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    if verdict.criterion:
+        yield f"  criterion: {one_line(verdict.criterion)}"
+    remarks = [f"{verdict.confidence} confidence"] * bool(verdict.confidence)
+    remarks += ["cached"] * verdict.cached
+    yield (
+        f"  {grader(verdict.graded_by)}: {verdict.decision}"
+        + (f" ({', '.join(remarks)})" if remarks else "")
+        + f": {one_line(verdict.reason)}"
+    )
+
+
+def _brief(value: object) -> str:
+    return one_line(clip(to_json(value), _LONGEST_TOOL_TEXT))
