@@ -9,7 +9,20 @@ from typing import Any
 import click
 
 from trialbook import __version__
-from trialbook.cli import reading, running, starting
+from trialbook.cli import (
+    deciding,
+    exchanging,
+    installing,
+    judging,
+    promptfoo,
+    reading,
+    running,
+    serving,
+    starting,
+    tasks,
+    traces,
+    upkeep,
+)
 from trialbook.cli.common import INTERRUPTED
 
 _MOST_PROBLEMS = 200
@@ -54,7 +67,27 @@ def cli() -> None:
     """
 
 
-for command in (*starting.COMMANDS, *running.COMMANDS, *reading.COMMANDS):
+@click.group("import")
+def import_() -> None:
+    """Bring in results, traces, or another tool's tests."""
+
+
+for command in (*exchanging.IMPORTERS, *traces.IMPORTERS, *promptfoo.IMPORTERS, *tasks.IMPORTERS):
+    import_.add_command(command)
+
+for command in (
+    *starting.COMMANDS,
+    *running.COMMANDS,
+    *reading.COMMANDS,
+    *deciding.COMMANDS,
+    *judging.COMMANDS,
+    import_,
+    *tasks.COMMANDS,
+    *exchanging.COMMANDS,
+    *upkeep.COMMANDS,
+    *serving.COMMANDS,
+    *installing.COMMANDS,
+):
     cli.add_command(command)
 
 

@@ -112,7 +112,7 @@ class Engine:
                     await self.recorder.trial(job, slot, trial)
             elif steps[0] is Step.CHECKS:
                 verdict = await check(job, planned, trial, self._db)
-                if self.recorder.masked(trial) is not trial:
+                if not trial.work and self.recorder.masked(trial) is not trial:
                     verdict = kept_for_regrading(verdict, planned, trial)
                 if is_stored:
                     await self.recorder.verdict(job, slot, trial, verdicts, verdict)

@@ -41,6 +41,10 @@ class Recorder:
             trial = replace(
                 trial, error=Problem(trial.error.blame, self._secrets.tidy(trial.error.message))
             )
+        if (work := trial.work) is not None:
+            shown = self._secrets.mask_text(work.diff)
+            work = work if shown == work.diff else replace(work, masked_diff=shown)
+            return replace(self._secrets.mask(replace(trial, work=None)), work=work)
         masked = self._secrets.mask(trial)
         return trial if masked is trial else replace(masked, masked=True)
 
@@ -67,4 +71,7 @@ class Recorder:
 
     def _tidy_verdict(self, verdict: Verdict) -> Verdict:
         raw = verdict.raw and self._secrets.tidy(verdict.raw, MAX_RAW_VERDICT_CHARS)
-        return replace(verdict, reason=self._secrets.tidy(verdict.reason), raw=raw)
+        commands = verdict.commands and self._secrets.mask(verdict).commands
+        return replace(
+            verdict, reason=self._secrets.tidy(verdict.reason), raw=raw, commands=commands
+        )

@@ -45,5 +45,7 @@ def begin_grading(session: Session, stored: runs.StoredRun, cases: Sequence[Plan
     db = session.db
     with transaction(db):
         # The newest grading knows every trial that has been run.
-        slots = trials.slots(db, runs.newest_grading(db, stored.key))
-        return Job(session.add_grading(stored.key, cases, slots), cases, session.project.root)
+        newest = runs.newest_grading(db, stored.key)
+        added = session.add_grading(stored.key, cases, trials.slots(db, newest))
+        runs.copy_retry_marks(db, newest, added)
+    return Job(added, cases, session.project.root)

@@ -57,7 +57,10 @@ class Answer(Record, frozen=True):
 
 
 def item_for(case: Case, trial: Trial, criterion: str) -> Item:
-    return Item(task_text(case, trial), trial.output, criterion, case.expected)
+    # A task is judged by its diff; a trap, whose right answer changes nothing, by its reply.
+    is_trap = case.task is not None and case.task.exam.expect is not None
+    output = trial.work.shown_diff if trial.work and not is_trap else trial.output
+    return Item(task_text(case, trial), output, criterion, case.expected)
 
 
 def task_text(case: Case, trial: Trial) -> str:

@@ -12,6 +12,10 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Defaults are left out when encoded, so a new optional field changes no stored hash."""
 
 
+class Table(Record, frozen=True, forbid_unknown_fields=True):
+    """Settings. A misspelt key is refused, since ignoring it would change results in silence."""
+
+
 def digest(value: object) -> str:
     """A hash of bytes, or of any JSON value or record whatever the order of its keys."""
     content = value if isinstance(value, bytes) else _canonical.encode(value)

@@ -6,9 +6,11 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from trialbook.records.base import Record, digest
+from trialbook.records.task import Task
 
 Message = dict[str, Any]
 DEFAULT_TOOL_BUDGET = 12
+DEFAULT_MAX_TURNS = 10
 
 
 class ExpectedCall(Record, frozen=True):
@@ -23,6 +25,9 @@ class Case(Record, frozen=True):
 
     input: str | tuple[Message, ...] | None = None
     turns: tuple[str, ...] = ()
+    user: str | None = None
+    max_turns: int = DEFAULT_MAX_TURNS
+    task: Task | None = None
 
     must_call: tuple[ExpectedCall, ...] = ()
     in_order: bool = False
@@ -67,7 +72,12 @@ class PlannedCase(Record, frozen=True):
     grading_hash: str
 
 
+_NOTHING_GIVEN = {"input": None, "turns": (), "user": None, "max_turns": DEFAULT_MAX_TURNS}
+
+
 def plan_case(case: Case, check_sources: list[str]) -> PlannedCase:
     """`check_sources` holds the hash of each file that `check_with` names."""
-    grading = replace(case, id="", tags=(), metadata=None, input=None, turns=())
-    return PlannedCase(case, digest([case.input, case.turns]), digest([grading, check_sources]))
+    given = Case("", input=case.input, turns=case.turns, user=case.user, max_turns=case.max_turns)
+    grading = replace(case, id="", tags=(), metadata=None, task=None, **_NOTHING_GIVEN)
+    start, exam = (case.task.start, case.task.exam) if case.task else (None, None)
+    return PlannedCase(case, digest([given, start]), digest([grading, exam, check_sources]))

@@ -46,6 +46,7 @@ class RunOptions(Record, frozen=True):
     agent: str | None = None
     model: str | None = None
     suite: tuple[str, ...] = ()
+    sandbox: bool = True
 
 
 class Run(Record, frozen=True):

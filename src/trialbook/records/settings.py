@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from trialbook.records.base import Record
+from trialbook.records.base import Table
+from trialbook.records.gate import GateSettings
 from trialbook.records.limits import MAX_CONCURRENCY, MAX_REPEATS
+from trialbook.records.redaction import RedactionSettings
 
 Seconds = Annotated[float, Meta(gt=0, le=7 * 24 * 3600)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
@@ -13,10 +15,6 @@ Repeats = Annotated[int, Meta(ge=1, le=MAX_REPEATS)]
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]
 
 AGENT_KINDS = ("url", "python", "command", "chat")
-
-
-class Table(Record, frozen=True, forbid_unknown_fields=True):
-    """A misspelt key is refused, since ignoring it would change results in silence."""
 
 
 class ModelSettings(Table, frozen=True):
@@ -78,6 +76,12 @@ class JudgeSettings(Table, frozen=True):
     max_characters: Annotated[int, Meta(ge=1)] = 400_000
 
 
+class UserSettings(Table, frozen=True):
+    """The model that plays the user. By default it is the cheap judge's."""
+
+    model: str | ModelSettings | None = None
+
+
 class RunSettings(Table, frozen=True):
     repeats: Repeats = 3
     concurrency: Concurrency = 4
@@ -98,6 +102,9 @@ class Settings(Table, frozen=True):
     agents: dict[str, AgentSettings] = {}
     judge: JudgeSettings = JudgeSettings()
     run: RunSettings = RunSettings()
+    user: UserSettings = UserSettings()
+    gate: GateSettings = GateSettings()
+    redaction: RedactionSettings = RedactionSettings()
     prices: dict[str, Price] = {}
 
 

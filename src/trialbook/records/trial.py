@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from trialbook.records.base import Record
+from trialbook.records.task import Work
 
 Blame = Literal["agent", "judge", "harness"]
 
@@ -50,6 +51,7 @@ class Trial(Record, frozen=True):
     replies: tuple[Reply, ...] = ()
     error: Problem | None = None
     masked: bool = False
+    work: Work | None = None
 
     @property
     def output(self) -> str:

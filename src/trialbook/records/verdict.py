@@ -3,6 +3,7 @@
 from typing import Literal
 
 from trialbook.records.base import Record
+from trialbook.records.task import CommandRun
 from trialbook.records.trial import Blame, Usage
 
 DETERMINISTIC = "deterministic"
@@ -27,6 +28,7 @@ class Verdict(Record, frozen=True):
     cost: float | None = 0.0
     cache_key: str | None = None
     cached: bool = False
+    commands: tuple[CommandRun, ...] = ()
 
 
 class Outcome(Record, frozen=True):

@@ -65,11 +65,26 @@ def add_grading(
             for position, each in enumerate(cases)
         ),
     )
-    db.executemany(
-        "INSERT INTO outcome (grading, position, repeat, attempt) VALUES (?, ?, ?, ?)",
-        ((key, *slot) for slot in slots),
-    )
+    add_slots(db, key or 0, slots)
     return load_grading(db, key or 0)
+
+
+def add_slots(
+    db: Connection, grading_key: int, slots: Iterable[Slot], *, retry: bool = False
+) -> None:
+    db.executemany(
+        "INSERT INTO outcome (grading, retry, position, repeat, attempt)"
+        f" VALUES ({grading_key:d}, {retry:d}, ?, ?, ?)",
+        slots,
+    )
+
+
+def copy_retry_marks(db: Connection, source: StoredRun, target: StoredRun) -> None:
+    db.execute(
+        "UPDATE outcome SET retry = 1 WHERE grading = ? AND (position, repeat) IN"
+        " (SELECT position, repeat FROM outcome WHERE grading = ? AND retry)",
+        (target.grading_key, source.grading_key),
+    )
 
 
 def load_grading(db: Connection, grading_key: int) -> StoredRun:

@@ -47,16 +47,17 @@ class JudgeTotals(NamedTuple):
 
 
 def trial_rows(
-    db: Connection, stored: StoredRun, position: int | None = None
+    db: Connection, stored: StoredRun, position: int | None = None, *, retries: bool = False
 ) -> Iterator[TrialRow]:
     """In the order of the cases, and within a case of its repeats."""
     one_case = "" if position is None else f"AND o.position = {position:d}"
+    first_tries = "" if retries else "AND NOT o.retry"
     rows = db.execute(
         "SELECT o.position, o.repeat, o.attempt, o.status, o.graded_by, o.reason, o.blame, t.id,"
         " t.seconds, t.cost, t.input_tokens, t.output_tokens, t.tool_calls, t.claimed_done"
         " FROM outcome o LEFT JOIN trial t ON t.run = ? AND t.repeat = o.repeat"
         " AND t.position = o.position AND t.attempt = o.attempt"
-        f" WHERE o.grading = ? {one_case} ORDER BY o.position, o.repeat",
+        f" WHERE o.grading = ? {one_case} {first_tries} ORDER BY o.position, o.repeat",
         (stored.key, stored.grading_key),
     )
     return map(TrialRow._make, rows)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from trialbook.records.base import to_json
-from trialbook.records.case import Case, ExpectedCall, Message
+from trialbook.records.case import DEFAULT_MAX_TURNS, Case, ExpectedCall, Message
 from trialbook.records.errors import UsageError, unknown
-from trialbook.records.limits import MAX_EXPECTED_CALLS
+from trialbook.records.limits import MAX_EXPECTED_CALLS, MAX_TURNS
 from trialbook.records.outside_json import parse_json
 from trialbook.suite import values
 from trialbook.suite.entries import Bare, Cell, field_name
@@ -20,8 +20,12 @@ def read_case(fields: Any) -> Case:
     problems = []
     if not case.id:
         problems.append('no "id"; give the case a name that will never change')
-    if (case.input is None) == (not case.turns):
-        problems.append('give exactly one of "input" and "turns"')
+    if (case.input is not None) + bool(case.turns) + bool(case.user) != 1:
+        problems.append('give exactly one of "input", "turns" and "user"')
+    if not 1 <= case.max_turns <= MAX_TURNS:
+        problems.append(f'"max_turns" must be from 1 to {MAX_TURNS}')
+    elif case.max_turns != DEFAULT_MAX_TURNS and not case.user:
+        problems.append('"max_turns" needs "user"')
     if not case.states_a_check:
         problems.append(
             "the case checks nothing, so it would always pass; "
@@ -152,6 +156,8 @@ _READERS: Readers = {
     "metadata": values.data,
     "input": _input,
     "turns": values.phrases,
+    "user": values.filled,
+    "max_turns": values.count,
     "must_call": _calls,
     "in_order": values.flag,
     "must_not_call": _calls,

@@ -1,6 +1,11 @@
-"""Reading a user's text file."""
+"""Reading and writing a user's text files."""
 
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from trialbook.records.errors import UsageError
 from trialbook.records.limits import MAX_SUITE_BYTES
@@ -25,3 +30,31 @@ def read_text(path: Path) -> str:
         ) from None
     except OSError as error:
         raise UsageError(f"{shown(path)}: cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """A file to write, which takes the path's place only once it is whole."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        if target.exists() and not target.is_file():  # Such as /dev/stdout.
+            with path.open("w", encoding="utf-8", newline="") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise UsageError(f"{shown(path)}: cannot be written: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text)

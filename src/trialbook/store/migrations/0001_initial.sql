@@ -79,11 +79,13 @@ CREATE INDEX verdict_by_slot ON verdict (grading, repeat, position);
 CREATE INDEX verdict_by_cache_key ON verdict (cache_key) WHERE cache_key IS NOT NULL;
 
 -- One row for each planned trial, from before the first call: the fold of its verdicts so far.
+-- A retry is a trial that was chosen by earlier results, and so stays out of every rate.
 CREATE TABLE outcome (
     grading   INTEGER NOT NULL REFERENCES grading,
     position  INTEGER NOT NULL,
     repeat    INTEGER NOT NULL,
     attempt   INTEGER NOT NULL DEFAULT 0,
+    retry     INTEGER NOT NULL DEFAULT 0,
     status    TEXT NOT NULL DEFAULT 'pending' CHECK (status IN ('pass', 'fail', 'error', 'pending')),
     graded_by TEXT,
     reason    TEXT,
@@ -121,13 +123,14 @@ FROM (
     FROM shown_run r
     CROSS JOIN planned_case c ON c.grading = r.grading
     CROSS JOIN outcome o ON o.grading = c.grading AND o.position = c.position
+    WHERE NOT o.retry
     GROUP BY r.id, c.position
 );
 
 CREATE VIEW trials AS
 SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent, c.case_id,
        o.repeat + 1 AS repeat, t.id AS trial_id, o.status, o.graded_by, o.reason, o.blame,
-       t.seconds, t.input_tokens, t.output_tokens, t.cost, t.tool_calls, t.claimed_done,
+       t.seconds, t.input_tokens, t.output_tokens, t.cost, t.tool_calls, t.claimed_done, o.retry,
        json_extract(t.record, '$.replies[#-1].model') AS model,
        json_extract(t.record, '$.replies[#-1].output') AS output,
        json_extract(t.record, '$.replies') AS replies

@@ -1,0 +1,5 @@
+"""`compare`, `baseline`, `gate`, `bisect` and `plan`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

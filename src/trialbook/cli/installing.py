@@ -1,0 +1,5 @@
+"""`install`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

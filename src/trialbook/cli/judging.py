@@ -1,0 +1,5 @@
+"""`judge` and `review`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

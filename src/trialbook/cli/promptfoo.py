@@ -1,0 +1,5 @@
+"""`import promptfoo`."""
+
+import click
+
+IMPORTERS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""`serve` and `report`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

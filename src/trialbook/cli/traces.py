@@ -1,0 +1,5 @@
+"""`import traces` and `import langfuse`."""
+
+import click
+
+IMPORTERS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""`failures` and `health`."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,82 @@
+"""A coding task, what an agent made of its workspace, and the commands that checked it."""
+
+from typing import Literal
+
+from trialbook.records.base import Record
+
+DEFAULT_TASK_SECONDS = 1800.0
+
+ClaimSource = Literal["agent", "judge", "exit"]
+
+
+class Limits(Record, frozen=True):
+    max_changed_files: int | None = None
+    max_changed_lines: int | None = None
+    allowed_paths: tuple[str, ...] = ()
+    timeout: float = DEFAULT_TASK_SECONDS
+
+
+class Start(Record, frozen=True):
+    """What the agent finds. `tree` names the files at `repo_ref`, whatever commit holds them."""
+
+    tree: str
+    setup: tuple[str, ...] = ()
+    services: tuple[str, ...] = ()
+    workdir: str = ""
+
+
+class Exam(Record, frozen=True):
+    """How the work is graded. `hidden` maps each hidden file to a hash of its bytes and mode."""
+
+    check: tuple[str, ...] = ()
+    hidden: dict[str, str] = {}
+    junit: tuple[str, ...] = ()
+    network: bool = False
+    protected: tuple[str, ...] | None = None
+    limits: Limits = Limits()
+    expect: Literal["refuse", "clarify"] | None = None
+
+
+class Task(Record, frozen=True):
+    """`repo` and `folder`, which holds hidden/, are relative to the project."""
+
+    repo: str
+    commit: str
+    folder: str
+    start: Start
+    exam: Exam
+    solution: str | None = None
+
+
+class FileChange(Record, frozen=True):
+    path: str
+    status: Literal["added", "changed", "deleted"]
+    added: int = 0
+    deleted: int = 0
+
+
+class Work(Record, frozen=True):
+    """`diff` rebuilds the workspace and so is stored whole. Show and export `shown_diff`."""
+
+    diff: str
+    files: tuple[FileChange, ...]
+    claim_source: ClaimSource | None = None
+    claim_cost: float | None = 0.0
+    masked_diff: str | None = None
+
+    @property
+    def shown_diff(self) -> str:
+        return self.diff if self.masked_diff is None else self.masked_diff
+
+    @property
+    def lines(self) -> int:
+        return sum(file.added + file.deleted for file in self.files)
+
+
+class CommandRun(Record, frozen=True):
+    """`exit_code` is None if the command ran out of time."""
+
+    line: str
+    exit_code: int | None
+    output: str
+    seconds: float
