@@ -10,6 +10,9 @@ from servers import Server, model, reply, verdict
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Slow checks against real programs run only when named: pytest tests/real
+collect_ignore = ["real"]
+
 _OUTSIDE = ("ANTHROPIC_", "OPENAI_", "LANGFUSE_", "AGENT_", "TRIALBOOK_", "GIT_", "GITHUB_")
 
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,30 @@ def shared_data(name):
     if not (path := _SHARED / "data" / name).exists():
         pytest.skip(f"needs the public data in ../shared/data/{name}")
     return path
+
+
+def wait_until(condition, seconds=60):
+    """Waits for something that another process or thread does, and returns what it found."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.01)
+    return found
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def numbered(count, **fields):
+    """Cases c0, c1 … that ask q0, q1 … and, unless other fields are given, want to hear "ok"."""
+    checks = fields or {"must_include": "ok"}
+    return [{"id": f"c{n}", "input": f"q{n}", **checks} for n in range(count)]
+
+
+def trials_of(report):
+    return [trial for case in report["results"] for trial in case["trials"]]
 
 
 class Project:
@@ -46,6 +71,18 @@ class Project:
         result = self.cli(*arguments, "--json", code=code)
         assert result.stdout, result.output
         return json.loads(result.stdout)
+
+    def refusal(self, *arguments):
+        """What a command says when it refuses to run."""
+        return self.cli(*arguments, code=2).stderr
+
+    def trial(self, *arguments):
+        """The trial of a run of one case, once."""
+        (trial,) = trials_of(self.json("run", "--repeats", 1, *arguments))
+        return trial
+
+    def sql(self, query):
+        return [tuple(row.values()) for row in self.json("sql", query, code=0)["rows"]]
 
     def spawn(self, *arguments, **options):
         """Starts a command as a process of its own."""

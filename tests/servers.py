@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ class Request(NamedTuple):
 
 
 class Response(NamedTuple):
-    """`body` is bytes, text, or a JSON value."""
+    """`body` is bytes, text, a JSON value, or an iterator of bytes to send as they come."""
 
     body: Any
     status: int = 200
@@ -64,19 +65,29 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         body, status, headers = answer if isinstance(answer, Response) else Response(answer)
-        if not isinstance(body, bytes):
+        if not isinstance(body, bytes | Iterator):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
+        if isinstance(body, bytes):
+            self.send_header("Content-Length", str(len(body)))
+        else:
+            self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write(body)
+        for chunk in [body] if isinstance(body, bytes) else body:
+            self.wfile.write(chunk)
 
     do_GET = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass
+
+
+def in_turn(*answers):
+    """Gives each answer once, and the last from then on."""
+    waiting = list(answers)
+    return lambda request: waiting.pop(0) if waiting[1:] else waiting[0]
 
 
 def reply(output="ok", *tools, **extra):
