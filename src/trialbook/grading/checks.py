@@ -3,16 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from msgspec import UNSET
 
+from trialbook.grading.edits import within_edits
+from trialbook.grading.json_checks import embedded_json_findings, whole_json_findings
 from trialbook.grading.tool_calls import first_out_of_order, fits, json_equal, unmatched
 from trialbook.records.base import to_json
 from trialbook.records.case import DEFAULT_TOOL_BUDGET, Case, ExpectedCall
-from trialbook.records.errors import describe
 from trialbook.records.limits import MAX_PATTERN_SECONDS
-from trialbook.records.outside_json import parse_json
 from trialbook.records.trial import Problem, ToolCall, Trial
 from trialbook.records.verdict import Verdict
 
@@ -108,12 +107,15 @@ def _shown(call: ExpectedCall) -> str:
 
 
 def _phrases(case: Case, trial: Trial) -> Iterator[Finding]:
-    if not (case.must_include or case.must_not_include):
+    if not (case.must_include or case.must_include_any or case.must_not_include):
         return
     outputs = [comparable(reply.output) for reply in trial.replies]
     for phrase in case.must_include:
         if comparable(phrase) not in outputs[-1]:
             yield f"missing phrase: {phrase}"
+    for group in case.must_include_any:
+        if not any(comparable(phrase) in outputs[-1] for phrase in group):
+            yield f"none of the phrases: {' | '.join(group)}"
     for phrase in case.must_not_include:
         forbidden = comparable(phrase)
         if any(forbidden in output for output in outputs):
@@ -121,43 +123,33 @@ def _phrases(case: Case, trial: Trial) -> Iterator[Finding]:
 
 
 def _patterns(case: Case, trial: Trial) -> Iterator[Finding]:
-    for pattern in case.must_match:
+    searches = [(pattern, True, trial.output) for pattern in case.must_match]
+    searches += [(p, False, reply.output) for p in case.must_not_match for reply in trial.replies]
+    for pattern, wanted, text in dict.fromkeys(searches):
         import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
 
         try:
-            if not regex.search(pattern, trial.output, timeout=MAX_PATTERN_SECONDS):
-                yield f"no match for: {pattern}"
+            if bool(regex.search(pattern, text, timeout=MAX_PATTERN_SECONDS)) != wanted:
+                yield f"{'no' if wanted else 'forbidden'} match for: {pattern}"
         except TimeoutError:
             yield Problem("harness", f"the pattern took over {MAX_PATTERN_SECONDS} s: {pattern}")
 
 
 def _json(case: Case, trial: Trial) -> Iterator[Finding]:
-    if case.must_be_json is False:
+    if case.must_be_json is not False:
+        yield from whole_json_findings(case.must_be_json, trial.output)
+    if case.must_contain_json is not False:
+        yield from embedded_json_findings(case.must_contain_json, trial.output)
+
+
+def _length(case: Case, trial: Trial) -> Iterator[Finding]:
+    if not case.min_words and case.max_words is None:
         return
-    import msgspec
-
-    try:
-        msgspec.json.decode(trial.output, type=msgspec.Raw)  # Python's reader lets NaN through.
-        value = parse_json(trial.output)
-    except (ValueError, RecursionError) as error:
-        yield f"not JSON: {str(error).removeprefix('JSON is malformed: ')}"
-        return
-    if isinstance(case.must_be_json, dict):
-        yield from _schema_findings(case.must_be_json, value)
-
-
-def _schema_findings(schema: dict[str, Any], value: Any) -> Iterator[Finding]:
-    from jsonschema import exceptions, validators
-    from referencing import Registry
-
-    # An empty registry keeps a remote $ref from being fetched.
-    kind = validators.validator_for(schema)
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-    try:
-        if error := exceptions.best_match(validator.iter_errors(value)):
-            yield f"JSON does not fit the schema at {error.json_path}: {error.message}"
-    except Exception as error:  # A schema can be valid and still refer to nothing, or to itself.
-        yield Problem("harness", f"the schema cannot be applied: {describe(error)}")
+    words = len(trial.output.split())
+    if words < case.min_words:
+        yield f"too few words: {words} (min_words is {case.min_words})"
+    if case.max_words is not None and words > case.max_words:
+        yield f"too many words: {words} (max_words is {case.max_words})"
 
 
 def _citations(case: Case, trial: Trial) -> Iterator[Finding]:
@@ -188,10 +180,23 @@ def _budgets(case: Case, trial: Trial) -> Iterator[Finding]:
             yield f"too costly: ${cost:.4g} (max_cost is {case.max_cost:g})"
 
 
+def _completeness(case: Case, _: Trial) -> Iterator[Finding]:
+    if case.missing_checks:
+        lacking = "; ".join(case.missing_checks)
+        yield Problem(
+            "harness", f'the case lacks a check; write it, then remove "missing_checks": {lacking}'
+        )
+
+
 def _equality(case: Case, trial: Trial) -> Iterator[Finding]:
-    if case.must_equal is not None and trial.output != case.must_equal:
-        yield f"expected exactly {to_json(case.must_equal)}, got {to_json(trial.output)}"
+    expected, edits = case.must_equal, case.max_edits
+    if expected is not None and not within_edits(expected, trial.output, edits):
+        how = f"at most {edits} edits from" if edits else "exactly"
+        yield f"expected {how} {to_json(expected)}, got {to_json(trial.output)}"
 
 
 # Equality comes last because its finding quotes the whole reply, and long reasons are cut.
-_CHECKS: tuple[Check, ...] = (_tools, _phrases, _patterns, _json, _citations, _budgets, _equality)
+_CHECKS: tuple[Check, ...] = (
+    *(_tools, _phrases, _patterns, _json, _length, _citations, _budgets, _completeness),
+    _equality,
+)

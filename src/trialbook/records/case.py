@@ -34,16 +34,24 @@ class Case(Record, frozen=True):
     must_not_call: tuple[ExpectedCall, ...] = ()
     max_tool_calls: int | UnsetType | None = UNSET
     must_include: tuple[str, ...] = ()
+    must_include_any: tuple[tuple[str, ...], ...] = ()
     must_not_include: tuple[str, ...] = ()
     must_equal: str | None = None
+    max_edits: int = 0
     must_match: tuple[str, ...] = ()
+    must_not_match: tuple[str, ...] = ()
     must_be_json: bool | dict[str, Any] = False
+    must_contain_json: bool | dict[str, Any] = False
+    min_words: int = 0
+    max_words: int | None = None
     must_cite: bool | tuple[str, ...] = False
     max_seconds: float | None = None
     max_cost: float | None = None
     check_with: tuple[str, ...] = ()
     rubric: tuple[str, ...] = ()
     expected: str | None = None
+    # Checks that the case should have and lacks. While one is named, no trial of it passes.
+    missing_checks: tuple[str, ...] = ()
 
     @property
     def states_a_check(self) -> bool:
@@ -52,10 +60,15 @@ class Case(Record, frozen=True):
             or self.must_not_call
             or isinstance(self.max_tool_calls, int)
             or self.must_include
+            or self.must_include_any
             or self.must_not_include
             or self.must_equal is not None
             or self.must_match
+            or self.must_not_match
             or self.must_be_json is not False
+            or self.must_contain_json is not False
+            or self.min_words
+            or self.max_words is not None
             or self.must_cite
             or self.max_seconds is not None
             or self.max_cost is not None

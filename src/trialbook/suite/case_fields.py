@@ -16,7 +16,7 @@ Readers = Mapping[str, Callable[[Any], Any]]
 
 def read_case(fields: Any) -> Case:
     """Raises UsageError with every problem of the entry."""
-    case = Case(**{"id": "", **read_fields(fields, _READERS)})
+    case = Case(**{"id": "", **read_fields(fields, CASE_READERS)})
     problems = []
     if not case.id:
         problems.append('no "id"; give the case a name that will never change')
@@ -26,7 +26,7 @@ def read_case(fields: Any) -> Case:
         problems.append(f'"max_turns" must be from 1 to {MAX_TURNS}')
     elif case.max_turns != DEFAULT_MAX_TURNS and not case.user:
         problems.append('"max_turns" needs "user"')
-    if not case.states_a_check:
+    if not case.states_a_check and not case.missing_checks:
         problems.append(
             "the case checks nothing, so it would always pass; "
             'add a check such as "must_include", "must_call" or "rubric"'
@@ -38,6 +38,10 @@ def read_case(fields: Any) -> Case:
         )
     if case.in_order and not case.must_call:
         problems.append('"in_order" needs "must_call"')
+    if case.max_edits and case.must_equal is None:
+        problems.append('"max_edits" needs "must_equal"')
+    if case.max_words is not None and case.min_words > case.max_words:
+        problems.append('"min_words" is above "max_words", so no reply could pass')
     if problems:
         raise UsageError(*problems)
     return case
@@ -111,6 +115,15 @@ def _budget(value: Any) -> int | None:
     return None if lifted else values.count(value)
 
 
+def _alternatives(value: Any) -> tuple[tuple[str, ...], ...]:
+    """One group of phrases, or a list of groups."""
+    listed = values.items(value)
+    nested = [isinstance(each, list) for each in listed]
+    if any(nested) and not (all(nested) and all(listed)):
+        raise ValueError("must be a list of phrases, or a list of such lists, none of them empty")
+    return tuple(map(values.phrases, listed if all(nested) else [listed]))
+
+
 def _patterns(value: Any) -> tuple[str, ...]:
     import regex
 
@@ -150,7 +163,11 @@ def _reference(value: Any) -> str:
     return to_json(values.data(value)) if isinstance(value, dict | list) else values.text(value)
 
 
-_READERS: Readers = {
+def _criteria(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values.phrases(value)))
+
+
+CASE_READERS: Readers = {
     "id": read_id,
     "tags": values.names,
     "metadata": values.data,
@@ -163,14 +180,21 @@ _READERS: Readers = {
     "must_not_call": _calls,
     "max_tool_calls": _budget,
     "must_include": values.phrases,
+    "must_include_any": _alternatives,
     "must_not_include": values.phrases,
     "must_equal": values.text,
+    "max_edits": values.count,
     "must_match": _patterns,
+    "must_not_match": _patterns,
     "must_be_json": _schema,
+    "must_contain_json": _schema,
+    "min_words": values.count,
+    "max_words": values.count,
     "must_cite": _sources,
     "max_seconds": values.amount,
     "max_cost": values.amount,
     "check_with": values.names,
-    "rubric": lambda value: tuple(dict.fromkeys(values.phrases(value))),
+    "rubric": _criteria,
     "expected": _reference,
+    "missing_checks": values.phrases,
 }
