@@ -1,0 +1,178 @@
+"""Replaces personal data in what is written for git.
+
+A Redactor serves one case, label or log entry. Within it a value always gets the same stand-in,
+so that a check which names the value still holds for the input which names it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import regex
+
+from trialbook.records.outside_json import parse_json
+from trialbook.records.redaction import RedactionSettings
+from trialbook.records.settings import as_tuple
+from trialbook.redaction.recognisers import LETTER, announced, kind_of_field, recognisers
+from trialbook.redaction.stand_ins import stand_in
+
+_TOKEN = regex.compile(rf"\\[nrt]|%[\dA-F]{{2}}|[{LETTER}]+|\S")
+_WORD_GOES_ON = regex.compile(rf"(?<=[{LETTER}])[{LETTER}]")
+_NOBODY = re.compile(
+    r"user|assistant|system|tool|agent|default|anonymous|unknown|guest|test|admin|customer|none"
+    r"|null|true|false|string|n/a|mrs?|ms|dr|the|and|van|von|der|[\W_]*|\[masked\]|\$?\{.*\}|<.*>",
+    re.I,
+)
+# Names that are also words are replaced only with their capital.
+_ALSO_A_WORD = re.compile(
+    r"[a-z]{2}|will|may|mark|bill|grant|rose|pat|sue|rob|art|hope|joy|max|page|price|long|young"
+    r"|white|black|brown|green|king|day|love|read|best|case|card|cash|chase|park|hall|field|can"
+)
+
+
+class _Value(NamedTuple):
+    kind: str
+    identity: str
+
+
+class Redactor:
+    def __init__(self, settings: RedactionSettings) -> None:
+        self.replaced: Counter[str] = Counter()
+        """How many different values of each kind were replaced."""
+        self._settings = settings
+        self._recognisers = recognisers(settings)
+        self._kept = {value.lower() for value in settings.keep}
+        self._stand_ins: dict[_Value, str] = {}
+        self._issued: Counter[str] = Counter()
+        self._recognised: dict[str, list[tuple[int, int, _Value]]] = {}
+        self._spellings: dict[str, _Value] = {}
+        self._lengths: dict[str, set[int]] = {}
+
+    def redact(self, value: Any) -> Any:
+        """Text, or any JSON data, with stand-ins. Give it the whole case in one call, since a
+        value may be recognisable in one place only."""
+        self.learn(value)
+        return self._replace(value) if self._settings.enabled else value
+
+    def learn(self, value: Any, field: str = "", parent: str = "") -> None:
+        """Notes the personal data in something that is not itself written, like a tool's result."""
+        if not self._settings.enabled:
+            return
+        if isinstance(value, Mapping):
+            # A name beside an e-mail address is a person's.
+            owner = "user" if "email" in value and "name" in value else field
+            for key, item in value.items():
+                self.learn(item, str(key), owner if key == "name" else field)
+                self._learn_text(str(key))
+        elif isinstance(value, list | tuple):
+            for item in value:
+                self.learn(item, field, parent)
+        elif isinstance(value, str):
+            self._learn_text(value)
+            if field and (kind := kind_of_field(field, parent)) and not self._recognised[value]:
+                self.know(kind, value)
+        elif type(value) is int and (kind := kind_of_field(field, parent)):
+            self.know(kind, str(value))
+
+    def know(self, kind: str, value: str) -> None:
+        """Marks a value as private, such as the `user` id or the `name` that a trace carries."""
+        if kind in self._settings.skip or value.lower() in self._kept:
+            return
+        words = regex.findall(r"[\w'-]{2,}", value) if kind == "name" else [value.strip()]
+        for word in words:
+            if len(word) >= (2 if kind == "name" else 3) and not _NOBODY.fullmatch(word):
+                self._remember(word, _Value(kind, word.lower()))
+
+    def _learn_text(self, text: str) -> None:
+        if text in self._recognised:
+            return
+        found = self._recognised[text] = []
+        rest = text
+        for kind, recognise in self._recognisers:
+            if spans := list(recognise(rest)):
+                rest = _spliced(rest, [(a, b, "\0" * (b - a)) for a, b, _ in spans])
+            for start, end, identity in spans:
+                found.append((start, end, value := _Value(kind, identity)))
+                self._remember(text[start:end], value)
+        for kind, labelled in announced(rest):
+            if "\0" not in labelled:
+                self.know(kind, labelled)
+        if text.lstrip().startswith(("{", "[")):
+            with suppress(ValueError):
+                self.learn(parse_json(text))
+
+    def _remember(self, spelling: str, value: _Value) -> None:
+        if first := _TOKEN.match(spelling):
+            self._spellings.setdefault(spelling.lower(), value)
+            self._lengths.setdefault(first[0].lower(), set()).add(len(spelling))
+
+    def _replace(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._replace_text(value)
+        if isinstance(value, Mapping):
+            return {self._replace(key): self._replace(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._replace(item) for item in value]
+        if type(value) is int and str(value) in self._spellings:
+            return self._stand_in(self._spellings[str(value)], str(value))
+        return value
+
+    def _replace_text(self, text: str) -> str:
+        spans = [*self._recognised.get(text, ()), *self._known_in(text)]
+        changes: list[tuple[int, int, str]] = []
+        for start, end, value in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if not changes or start >= changes[-1][1]:
+                changes.append((start, end, self._stand_in(value, text[start:end])))
+            elif end > changes[-1][1]:  # Of two values that overlap, neither may leave a part.
+                changes[-1] = (changes[-1][0], end, changes[-1][2])
+        return _spliced(text, changes)
+
+    def _known_in(self, text: str) -> Iterator[tuple[int, int, _Value]]:
+        """Looks values up by their first word, so that time does not grow with their number."""
+        for token in _TOKEN.finditer(text) if self._lengths else ():
+            start = token.start()
+            for length in self._lengths.get(token[0].lower(), ()):
+                written = text[start : start + length]
+                value = self._spellings.get(written.lower())
+                if (
+                    value
+                    and not _WORD_GOES_ON.match(text, start + length)
+                    and not (value.kind == "name" and _ALSO_A_WORD.fullmatch(written))
+                ):
+                    yield start, start + len(written), value
+
+    def _stand_in(self, value: _Value, written: str) -> str:
+        if written.lower() in self._kept:
+            return written
+        if value not in self._stand_ins:
+            self._stand_ins[value] = self._new_stand_in(value, written)
+            if self._stand_ins[value] != written:
+                self.replaced[value.kind] += 1
+        return self._stand_ins[value]
+
+    def _new_stand_in(self, value: _Value, written: str) -> str:
+        own = self._settings.patterns.get(value.kind)
+        offered = as_tuple(own.use) if own else ()
+        if written in offered:
+            return written
+        for each in offered:
+            if each not in self._stand_ins.values() and each.lower() not in self._spellings:
+                return each
+        self._issued[value.kind] += 1
+        return stand_in(value.kind, self._issued[value.kind], written)
+
+
+def describe_replaced(replaced: Mapping[str, int]) -> str:
+    """Such as `2 email, 1 phone`; empty when nothing was replaced."""
+    return ", ".join(f"{count} {kind}" for kind, count in sorted(replaced.items()))
+
+
+def _spliced(text: str, changes: list[tuple[int, int, str]]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end, new in changes:
+        pieces += text[position:start], new
+        position = end
+    return "".join([*pieces, text[position:]])

@@ -1,0 +1,181 @@
+"""What personal data looks like, and the field names that announce it."""
+
+import ipaddress
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+
+import regex
+
+from trialbook.records.errors import UsageError
+from trialbook.records.limits import MAX_PATTERN_SECONDS
+from trialbook.records.redaction import RedactionSettings
+from trialbook.redaction.numbers import Span, digits_of, find_cards, find_phones
+
+Recogniser = Callable[[str], Iterator[Span]]
+
+# Scripts that put spaces between words. In the others, a value may touch the text around it.
+LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Devanagari}\p{M}\d"
+# JSON inside text spells a line break `\n`, and that letter is no part of the next word.
+_START = r"(?:(?<=\\[nrt])|(?<![A-Za-z\d])(?!(?<=\\)[nrt]))"
+
+_EMAIL = regex.compile(
+    rf"(?!(?<=\\)[nrt])[{LETTER}_](?:[{LETTER}_%+'-]|\\?\.){{0,63}}(?:@|%40)"
+    rf"(?:[{LETTER}-]{{1,63}}\\?\.){{1,8}}(?:(?!\d)[{LETTER}]){{2,24}}"
+)
+_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----(?:[\w+/=\s\\:,]|-(?!-))*"
+    r"(?:-----END [A-Z ]{1,40}-----)?"
+    rf"|{_START}(?:(?:[spr]k|gsk|xai|pplx|hf|npm|pypi|glpat|gh[pousr]|github_pat|whsec|lsv2|r8"
+    r"|xox[a-z]|xapp|shpat|dop_v1)[-_](?=[\w-]{0,60}(?:\d|[A-Z]))[\w-]{16,}"
+    r"|(?:AKIA|ASIA)[A-Z\d]{16}|AIza[\w-]{30,}|(?:ya29|SG)\.[\w.-]{20,}[\w-]"
+    r"|eyJ[\w-]{8,4096}\.[\w-]{4,}\.[\w-]*)",
+    re.ASCII,
+)
+_CREDENTIAL = re.compile(
+    r"(?:\b[Bb]earer|\bBasic) +((?=[\w.~+/-]{1,200}[\d=A-Z])[\w.~+/-]{11,}[\w=]=?)"
+    r"|://[^\s/:@\"\\]{0,256}:([^\s/@\"\\]{1,1024})@"
+    r"|hooks\.slack\.com/services/([\w/]{20,})",
+    re.ASCII,
+)
+_IBAN = re.compile(rf"{_START}(?=([A-Z]{{2}}\d\d(?:[ \u00a0-]?[A-Z\d]){{11,30}}))", re.I)
+_ACCOUNT = re.compile(
+    r"(?:(?:bank|checking|savings) account|(?:account|acct|routing)[ _.]{0,2}(?:number|no\b|#)"
+    r"|\bacct\b|\ba/c|sort[ _]code|\brouting)[^\d\n\0]{0,12}(\d(?:[ -]?\d){5,19})",
+    re.I,
+)
+_SSN = re.compile(r"(?<![\d-])(\d{3}-\d\d-\d{4})(?![\d-])")
+_IP = re.compile(
+    rf"{_START}(?:(?:[\da-f]{{0,4}}:){{2,7}}(?:(?:\d{{1,3}}\.){{3}}\d{{1,3}}|[\da-f]{{1,4}}|:)"
+    r"|(?<!\d\.)(?<!version )(?:\d{1,3}\.){3}\d{1,3})(?![a-z\d]|\.\d)",
+    re.I,
+)
+_INTRODUCTION = regex.compile(
+    r"(?:(?i:\bmy (?:full |first |last )?name is)|\b(?:Mrs?|Ms|Dr)\.?) "
+    r"(\p{Lu}[\p{L}'-]+(?: \p{Lu}[\p{L}'-]+){0,2})"
+)
+
+_PERSON = "user|customer|client|member|patient|passenger|employee|guest|contact|recipient|sender"
+_FIELDS = {
+    "key": r"pass(?:word|wd|phrase|code)|secret|token|authorization|cookie|cvv|cvc"
+    r"|(?:api|access|secret|private|license)[ _-]?key",
+    "user": r"(?:end)?(?:user|customer|member|patient|employee)[ _.-]?id|username",
+    "name": rf"(?:first|last|full|given|family|middle|sur|holder|{_PERSON})[ _.-]?name",
+    "phone": r"(?:(?:tele)?phone|mobile)(?:[ _-]?number)?",
+    "card": r"card[ _-]?number",
+    "account": r"iban|(?:account|routing)[ _-]?number",
+    "address": r"street(?:[ _-]?address)?|address[ _-]?(?:line[ _-]?)?[12]",
+}
+_FIELD = "|".join(f"(?P<{kind}>{names})" for kind, names in _FIELDS.items())
+_FIELD_NAME = re.compile(rf"(?:^|[ _.-]|(?-i:(?<=[a-z])(?=[A-Z])))(?:{_FIELD})$", re.I)
+_PERSON_FIELD = re.compile(rf"(?:^|[_.])(?:{_PERSON})s?$", re.I)
+_LABELLED = re.compile(
+    rf"(?:{_FIELD})(?:\\*[\"'])?(?: ?[:=] *| is:? | )"
+    r"(?:\\*[\"'`](?P<quoted>[^\"'`\\\n]{1,200})\\*[\"'`]"
+    r"|(?=(?P<bare>[^\s\"'`\\,;&<>()\[\]{}]{4,2000})))",
+    re.I,
+)
+
+
+def recognisers(settings: RedactionSettings) -> list[tuple[str, Recogniser]]:
+    """Each kind and its finder. Where two claim the same text, the earlier has it."""
+    own = [(name, partial(_own, name, each.match)) for name, each in settings.patterns.items()]
+    built_in: list[tuple[str, Recogniser]] = [
+        ("key", partial(_matches, _KEY)),
+        ("key", partial(_matches, _CREDENTIAL)),
+        ("email", _emails),
+        ("account", _ibans),
+        ("card", find_cards),
+        ("ip", _addresses),
+        ("ssn", partial(_matches, _SSN)),
+        ("account", _accounts),
+        ("phone", partial(find_phones, regions=settings.regions)),
+    ]
+    # A pattern for five digits must not break up a card number and so hide it.
+    return [*(each for each in built_in if each[0] not in settings.skip), *own]
+
+
+@lru_cache(maxsize=4096)
+def kind_of_field(name: str, parent: str) -> str | None:
+    """What a field of this name holds, in an object that is itself under `parent`."""
+    if name in ("name", "id") and _PERSON_FIELD.search(parent):
+        return "name" if name == "name" else "user"
+    if _PERSON_FIELD.fullmatch(name):
+        return "user"
+    found = _FIELD_NAME.search(name[-60:])
+    return found.lastgroup if found else None
+
+
+def announced(text: str) -> Iterator[tuple[str, str]]:
+    """Kinds and values that the text itself labels: `password: …`, `my name is …`."""
+    for found in _LABELLED.finditer(text):
+        kind = next(kind for kind in _FIELDS if found[kind])
+        bare = (found["bare"] or "").rstrip(".?:")
+        assigned = re.search("[:=]", found[0])
+        if found["quoted"] and (assigned or kind == "key"):
+            yield kind, found["quoted"]
+        elif bare and _is_a_value(kind, found[kind], bare, bool(assigned)):
+            yield kind, bare
+    for introduced in _INTRODUCTION.finditer(text):
+        yield "name", introduced[1]
+
+
+def _is_a_value(kind: str, label: str, word: str, assigned: bool) -> bool:
+    """The word after a label is often prose: "the password is wrong" names no password."""
+    if kind in ("key", "user") and len(word) > 4 and re.search(r"\d|[a-z][A-Z]", word):
+        return True
+    if kind == "name":
+        return assigned and word.istitle()
+    return assigned and label.lower().startswith(("pass", "username"))
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
+    for found in pattern.finditer(text):
+        group = found.lastindex or 0
+        yield *found.span(group), found[group]
+
+
+def _own(name: str, pattern: str, text: str) -> Iterator[Span]:
+    try:
+        for found in regex.finditer(pattern, text, timeout=MAX_PATTERN_SECONDS):
+            group = "value" if found.groupdict().get("value") else 0
+            if found[group]:
+                yield *found.span(group), found[group]
+    except TimeoutError:
+        raise UsageError(
+            f"redaction.patterns.{name} took over {MAX_PATTERN_SECONDS} s on one text; simplify it"
+        ) from None
+
+
+def _emails(text: str) -> Iterator[Span]:
+    for found in _EMAIL.finditer(text) if "@" in text or "%40" in text else ():
+        yield *found.span(), found[0].replace("%40", "@").replace("\\", "").lower()
+
+
+def _accounts(text: str) -> Iterator[Span]:
+    return ((start, end, digits_of(number)) for start, end, number in _matches(_ACCOUNT, text))
+
+
+def _ibans(text: str) -> Iterator[Span]:
+    taken = 0
+    for start, _, written in _matches(_IBAN, text):
+        from stdnum import iban
+
+        # The words after an IBAN look like more of it.
+        ends = [word.end() for word in re.finditer(r"\w+", written) if word.end() >= 15]
+        for end in ends if start >= taken else ():
+            if iban.is_valid(written[:end], check_country=False):
+                yield start, (taken := start + end), iban.compact(written[:end])
+                break
+
+
+def _addresses(text: str) -> Iterator[Span]:
+    for found in _IP.finditer(text):
+        try:
+            address = ipaddress.ip_address(found[0])
+        except ValueError:
+            continue
+        # `a[1::2]` and `Face::add` are code.
+        is_code = address.version == 6 and not re.search(r"\d\w\w|\w\d\w|\w\w\d", found[0])
+        if not (address.is_loopback or address.is_unspecified or is_code):
+            yield *found.span(), str(address)

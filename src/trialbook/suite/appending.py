@@ -1,0 +1,137 @@
+"""Adding cases to a suite file, in its own format. What the file holds stays as it was typed."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import msgspec
+
+from trialbook.records.case import Case
+from trialbook.records.errors import UsageError
+from trialbook.suite.case_fields import read_case
+from trialbook.suite.cases import read_entries
+from trialbook.suite.entries import Entry
+from trialbook.suite.files import read_text, shown, write_text
+
+Fields = dict[str, Any]
+
+
+def default_suite_file(root: Path) -> Path:
+    """The project's file of cases, which need not exist yet."""
+    usual = [root / "evals" / f"cases.{end}" for end in ("jsonl", "yaml", "yml", "csv", "tsv")]
+    return next((path for path in usual if path.is_file()), usual[0])
+
+
+def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
+    """Adds all the cases, or raises UsageError and leaves the file untouched."""
+    new = [read_case(_plain(case)) for case in cases]
+    before = list(read_entries(path)) if path.exists() else []
+    ids = {case.id for case in cases_of(before, path)}
+    for case in new:
+        if case.id in ids:
+            raise UsageError(f'{shown(path)}: the id "{case.id}" is already used')
+        ids.add(case.id)
+    if not new:
+        return
+    rows = [_fields(case) for case in new]
+    # Bytes, since reading as text would drop a byte-order mark and change the line ends.
+    old = path.read_bytes().decode() if path.exists() else ""
+    line_end = "\r\n" if "\r\n" in old else "\n"
+    if old.lstrip("\ufeff") and not old.endswith("\n"):
+        old += line_end
+    if path.suffix.lower() in (".csv", ".tsv"):
+        text = _with_rows(old, rows, path, line_end)
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        text = old + _yaml(rows, read_text(path) if old else "", before).replace("\n", line_end)
+    else:
+        text = old + "".join(json.dumps(row, ensure_ascii=False) + line_end for row in rows)
+    _prove_readable(path, text, len(before) + len(new))
+    write_text(path, text)
+
+
+def cases_of(entries: Sequence[Entry], path: Path) -> list[Case]:
+    cases = []
+    for line, fields, problem in entries:
+        try:
+            if problem:
+                raise UsageError(problem)
+            cases.append(read_case(fields))
+        except UsageError as error:
+            raise UsageError(*(f"{shown(path)}:{line}: {p}" for p in error.problems)) from None
+    return cases
+
+
+def _plain(case: Case | Mapping[str, Any]) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(case))
+
+
+def _fields(case: Case) -> Fields:
+    """A case as a person would type it, with its metadata out of the way at the end."""
+    fields: Fields = _plain(case)
+    for key in fields.keys() & {"must_call", "must_not_call"}:
+        fields[key] = [call if "arguments" in call else call["name"] for call in fields[key]]
+    return dict(sorted(fields.items(), key=lambda field: field[0] == "metadata"))
+
+
+def _yaml(rows: list[Fields], old: str, before: Sequence[Entry]) -> str:
+    from ruamel.yaml import YAML
+
+    yaml, written = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width = False, 100_000
+    yaml.representer.sort_base_mapping_type_on_output = False
+    lines = old.split("\n")[: before[-1].line] if before else []
+    # The last case starts on a line with its list's dash, or just below a dash that stands alone.
+    dash = re.search(r"^( *)-(?: +\S.*|\s*\n.*)\Z", "\n".join(lines[-2:]), re.M)
+    if before and not dash:
+        yaml.explicit_start = True
+        yaml.dump_all(rows, written)
+    else:
+        yaml.dump(rows, written)
+    return indent(written.getvalue(), dash[1] if dash else "")
+
+
+def _with_rows(old: str, rows: list[Fields], path: Path, line_end: str) -> str:
+    """Columns that the header lacks are added at its end."""
+    from trialbook.suite.csv_format import _header as find_header
+
+    if not old.strip():
+        old = ("id\ttags" if path.suffix.lower() == ".tsv" else "id,tags") + line_end
+    lines = io.StringIO(old, newline="").readlines()
+    at, (separator, names, _) = next(
+        (index, header)
+        for index, line in enumerate(lines)
+        if (header := find_header(line.removeprefix("\ufeff"), "id"))
+    )
+    added = [key for key in dict.fromkeys(key for row in rows for key in row) if key not in names]
+    lines[at] = separator.join([lines[at].rstrip("\r\n"), *added]) + line_end
+    written = io.StringIO()
+    writer = csv.writer(written, delimiter=separator, lineterminator=line_end)
+    for row in map(dict, rows):
+        writer.writerow([_cell(row.pop(name)) if name in row else "" for name in names + added])
+    return "".join(lines) + written.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would run it as a formula.
+    return f" {value}" if value.startswith(("=", "+", "-", "@")) else value
+
+
+def _prove_readable(path: Path, text: str, expected: int) -> None:
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        write_text(trial := Path(folder, path.name), text)
+        entries = list(read_entries(trial))
+    if len(entries) != expected or any(entry.problem for entry in entries):
+        raise UsageError(
+            f"{shown(path)}: cases cannot be added to its layout; "
+            "write it as a plain list, or add them to cases.jsonl beside it"
+        )
+    cases_of(entries, path)
