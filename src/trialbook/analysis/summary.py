@@ -10,13 +10,16 @@ from statistics import median
 
 import msgspec
 
+from trialbook.records.calibration import Calibrated
 from trialbook.records.fold import WORST_FIRST
+from trialbook.records.label import HUMAN
 from trialbook.records.run import JudgeIdentity
 from trialbook.records.trial import Blame
 from trialbook.records.verdict import Status
 from trialbook.stats import rates
 from trialbook.stats.rates import Interval, Tally
 from trialbook.store import runs
+from trialbook.store.calibrations import calibrated
 from trialbook.store.trials import JudgeTotals, TrialRow, judge_totals, trial_rows
 
 
@@ -56,7 +59,9 @@ class CaseResult(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def worst(self) -> TrialResult:
-        return min(self.trials, key=lambda trial: WORST_FIRST[trial.status])
+        return min(
+            self.trials, key=lambda each: (WORST_FIRST[each.status], each.graded_by != HUMAN)
+        )
 
 
 class JudgeUse(msgspec.Struct, frozen=True):
@@ -67,6 +72,7 @@ class JudgeUse(msgspec.Struct, frozen=True):
     cached_verdicts: int
     input_tokens: int | None
     output_tokens: int | None
+    calibration: Calibrated | None
 
 
 class RunResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -92,6 +98,7 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     failed: int
     errors: int
     pending: int
+    reviewed: int
     errors_by_blame: dict[str, int]
     pass_rate: float
     interval: Interval
@@ -118,11 +125,17 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def summarize(
-    db: Connection, stored: runs.StoredRun, stopped: str | None = None, notes: Sequence[str] = ()
+    db: Connection,
+    stored: runs.StoredRun,
+    stopped: str | None = None,
+    notes: Sequence[str] = (),
+    *,
+    reviewed: bool = True,
 ) -> RunResult:
+    """Whatever sets runs side by side asks for them with `reviewed` off."""
     stored = runs.load_grading(db, stored.grading_key)  # The replies may have named a model since.
     run, judge = stored.run, stored.grading.judge
-    rows = list(trial_rows(db, stored))
+    rows = list(trial_rows(db, stored, reviewed=reviewed))
     results = case_results(runs.case_ids(db, stored), rows)
     tallies = [result.tally for result in results]
     statuses = Counter(row.status for row in rows)
@@ -152,6 +165,7 @@ def summarize(
         failed=statuses["fail"],
         errors=statuses["error"],
         pending=statuses["pending"],
+        reviewed=sum(row.graded_by == HUMAN for row in rows),
         errors_by_blame=dict(Counter(row.blame for row in rows if row.blame)),
         pass_rate=rates.pass_rate(tallies),
         interval=rates.rerun_interval(tallies),
@@ -165,7 +179,7 @@ def summarize(
         input_tokens=None if tokens_in is None else int(tokens_in),
         output_tokens=None if tokens_out is None else int(tokens_out),
         median_seconds=median(seconds) if seconds else None,
-        judge=_judge_use(judge, judged) if judge else None,
+        judge=_judge_use(db, judge, judged) if judge else None,
         notes=[*notes, *_warnings(stored, agent_cost if seconds else 0.0)],
         results=results,
     )
@@ -180,9 +194,10 @@ def case_results(case_ids: Sequence[str], rows: Sequence[TrialRow]) -> list[Case
     return results
 
 
-def _judge_use(judge: JudgeIdentity, totals: JudgeTotals) -> JudgeUse:
+def _judge_use(db: Connection, judge: JudgeIdentity, totals: JudgeTotals) -> JudgeUse:
     verdicts = totals.asked, totals.strict, totals.cached
-    return JudgeUse(judge.cheap, judge.strict, *verdicts, totals.input_tokens, totals.output_tokens)
+    tokens = totals.input_tokens, totals.output_tokens
+    return JudgeUse(judge.cheap, judge.strict, *verdicts, *tokens, calibrated(db, judge.hash))
 
 
 def _total(rows: Sequence[TrialRow], figure: str) -> float | None:

@@ -6,10 +6,12 @@ import msgspec
 
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError, unknown
+from trialbook.records.label import HUMAN
 from trialbook.records.run import Slot
 from trialbook.records.trial import Trial
 from trialbook.records.verdict import Outcome, Verdict
 from trialbook.store import runs
+from trialbook.store.labels import labels_of
 from trialbook.store.trials import load_trial, load_verdicts, trial_rows
 
 
@@ -32,11 +34,14 @@ def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> Case
         raise UsageError(f"run {stored.run.id}: {problem}")
     position, planned = found
     transcripts = []
-    for row in trial_rows(db, stored, position):
+    for row in trial_rows(db, stored, position, reviewed=True):
         slot = Slot(position, row.repeat, row.attempt)
         outcome = Outcome(row.status, row.graded_by, row.reason, row.blame)
         trial = load_trial(db, stored, slot) if row.attempt else None
-        transcripts.append(
-            Transcript(row.repeat + 1, outcome, trial, load_verdicts(db, stored, slot))
-        )
+        labels = [
+            Verdict(label.human, label.note or "no note", HUMAN, criterion=label.criterion)
+            for label in labels_of(db, stored, slot)
+        ]
+        verdicts = load_verdicts(db, stored, slot) + labels
+        transcripts.append(Transcript(row.repeat + 1, outcome, trial, verdicts))
     return CaseTranscripts(stored.run.id, planned.case, transcripts)

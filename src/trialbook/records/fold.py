@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trialbook.records.label import HUMAN, Label
 from trialbook.records.trial import Trial
 from trialbook.records.verdict import DETERMINISTIC, Outcome, Question, Verdict
 
@@ -20,7 +21,26 @@ def outcome_of(rubric: Sequence[str], trial: Trial, verdicts: Sequence[Verdict])
         return _UNGRADED
     if checked.decision != "pass" or not rubric:
         return _as_outcome(checked)
-    standings = [climb(criterion, verdicts) for criterion in rubric]
+    return all_of([climb(criterion, verdicts) for criterion in rubric])
+
+
+def reviewed_outcome(
+    rubric: Sequence[str], verdicts: Sequence[Verdict], labels: Sequence[Label]
+) -> Outcome | None:
+    """The outcome with people in the judge's place, if a label applies. None undoes a check."""
+    checked = checks_verdict(verdicts)
+    given = {label.criterion: label for label in labels if label.criterion in rubric}
+    if not given or checked is None or checked.decision != "pass":
+        return None
+    by_people = [
+        Outcome(label.human, HUMAN, label.note or f"labelled {label.human}: {criterion}")
+        for criterion, label in given.items()
+    ]
+    return all_of([*by_people, *(climb(each, verdicts) for each in rubric if each not in given)])
+
+
+def all_of(standings: Sequence[Outcome | Question]) -> Outcome:
+    """Several criteria as one outcome: the first of the worst, with the reasons of all those."""
     outcomes = [standing for standing in standings if isinstance(standing, Outcome)]
     if len(outcomes) < len(standings):
         return _UNJUDGED
@@ -46,10 +66,15 @@ def climb(criterion: str, verdicts: Sequence[Verdict]) -> Outcome | Question:
         return _as_outcome(cheap)
     if strict is None:
         return Question(criterion, "strict")
-    if strict.decision == "pass" and strict.confidence != "high":
+    return last_word(strict)
+
+
+def last_word(verdict: Verdict) -> Outcome:
+    """The verdict of a judge with no other above it."""
+    if verdict.decision == "pass" and verdict.confidence != "high":
         # A false "done" costs more than a false "not yet".
-        return Outcome("fail", strict.graded_by, f"not sure that it passes: {strict.reason}")
-    return _as_outcome(strict)
+        return Outcome("fail", verdict.graded_by, f"not sure that it passes: {verdict.reason}")
+    return _as_outcome(verdict)
 
 
 def _as_outcome(verdict: Verdict) -> Outcome:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from trialbook.analysis.summary import CaseResult, RunResult
+from trialbook.records.calibration import Calibrated
 from trialbook.records.errors import some_of
+from trialbook.records.label import HUMAN
 from trialbook.records.verdict import DETERMINISTIC
 from trialbook.report.text import (
     counted,
@@ -39,10 +41,27 @@ def headline(result: RunResult) -> str:
 
 
 def grader(graded_by: str | None, blame: str | None = None) -> str:
-    if graded_by in (DETERMINISTIC, "human", "imported", None):
+    if graded_by in (DETERMINISTIC, HUMAN, "imported", None):
         return blame or graded_by or "pending"
     family = re.match(r"claude-(?:[\d-]+-)?([a-z]+)", graded_by)
     return f"judge({family[1] if family else one_line(graded_by)})"
+
+
+def calibration_line(calibrated: Calibrated | None) -> str:
+    """For every report that rests on a judge."""
+    if calibrated is None:
+        return "this judge is not calibrated against people's labels: trialbook judge calibrate"
+    return (
+        f"this judge is {trust(calibrated)}: it agreed with people on "
+        f"{percent(calibrated.agreement)} ({span(calibrated.interval)}) of "
+        f"{counted(calibrated.labels, 'label')}, calibrated {calibrated.calibrated_at[:10]}"
+    )
+
+
+def trust(calibrated: Calibrated) -> str:
+    if not calibrated.trusted:
+        return "NOT TRUSTED"
+    return "trusted" if calibrated.bar == "met" else "trusted, though 90% is not yet proved"
 
 
 def _case_lines(cases: list[CaseResult]) -> Iterator[str]:
@@ -75,6 +94,7 @@ def _figures(result: RunResult) -> Iterator[str]:
         f"{counted(result.errors, 'error')}"
         + (f" ({blames})" if blames else "")
         + (f", {result.pending:,} pending" if result.pending else "")
+        + (f"; {result.reviewed:,} graded by people" if result.reviewed else "")
     )
     if result.false_done_rate is not None:
         claims = counted(result.claimed_done, "claim")
@@ -91,6 +111,7 @@ def _figures(result: RunResult) -> Iterator[str]:
             f"judge: cost {dollars(result.judge_cost)}, {counted(judge.verdicts, 'verdict')} "
             f"({judge.strict_verdicts:,} strict) and {judge.cached_verdicts:,} from the cache"
         )
+        yield calibration_line(judge.calibration)
     if result.uncommitted:
         yield f"with uncommitted changes: {one_line(some_of(result.uncommitted))}"
 

@@ -47,15 +47,24 @@ class JudgeTotals(NamedTuple):
 
 
 def trial_rows(
-    db: Connection, stored: StoredRun, position: int | None = None, *, retries: bool = False
+    db: Connection,
+    stored: StoredRun,
+    position: int | None = None,
+    *,
+    retries: bool = False,
+    reviewed: bool = False,
 ) -> Iterator[TrialRow]:
-    """In the order of the cases, and within a case of its repeats."""
+    """In the order of the cases, and within a case of its repeats.
+
+    People's labels count only if `reviewed`: a reviewed run must compare like any other.
+    """
+    outcomes = "shown_outcome" if reviewed else "outcome"
     one_case = "" if position is None else f"AND o.position = {position:d}"
     first_tries = "" if retries else "AND NOT o.retry"
     rows = db.execute(
         "SELECT o.position, o.repeat, o.attempt, o.status, o.graded_by, o.reason, o.blame, t.id,"
         " t.seconds, t.cost, t.input_tokens, t.output_tokens, t.tool_calls, t.claimed_done"
-        " FROM outcome o LEFT JOIN trial t ON t.run = ? AND t.repeat = o.repeat"
+        f" FROM {outcomes} o LEFT JOIN trial t ON t.run = ? AND t.repeat = o.repeat"
         " AND t.position = o.position AND t.attempt = o.attempt"
         f" WHERE o.grading = ? {one_case} {first_tries} ORDER BY o.position, o.repeat",
         (stored.key, stored.grading_key),
@@ -93,16 +102,24 @@ def load_trial(db: Connection, stored: StoredRun, slot: Slot) -> Trial:
 
 
 def load_verdicts(db: Connection, stored: StoredRun, slot: Slot) -> list[Verdict]:
+    return verdicts_in(db, stored.grading_key, slot)
+
+
+def verdicts_in(db: Connection, grading_key: int, slot: Slot) -> list[Verdict]:
     rows = db.execute(
         "SELECT record FROM verdict"
         " WHERE grading = ? AND position = ? AND repeat = ? AND attempt = ? ORDER BY rowid",
-        (stored.grading_key, *slot),
+        (grading_key, *slot),
     )
     return [_verdict.decode(record) for (record,) in rows]
 
 
 def cached_verdict(db: Connection, cache_key: str) -> Verdict | None:
-    row = db.execute("SELECT record FROM verdict WHERE cache_key = ?", (cache_key,)).fetchone()
+    row = db.execute(
+        "SELECT record FROM verdict WHERE cache_key = :key"
+        " UNION ALL SELECT record FROM example_verdict WHERE cache_key = :key LIMIT 1",
+        {"key": cache_key},
+    ).fetchone()
     return _verdict.decode(row[0]) if row else None
 
 

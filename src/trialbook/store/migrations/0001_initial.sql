@@ -17,6 +17,7 @@ CREATE TABLE run (
 CREATE INDEX run_by_time ON run (started_at);
 CREATE INDEX run_by_commit ON run (git_sha);
 CREATE INDEX run_by_group ON run (group_id);
+CREATE INDEX run_by_agent ON run (agent, started_at, agent_model);
 
 CREATE TABLE snapshot (
     hash    TEXT PRIMARY KEY,
@@ -94,6 +95,52 @@ CREATE TABLE outcome (
 ) WITHOUT ROWID;
 CREATE INDEX outcome_pending ON outcome (grading, repeat, position) WHERE status = 'pending';
 
+-- A person's label belongs to a trial and a criterion, and so outlives a grading.
+CREATE TABLE label (
+    run         INTEGER NOT NULL REFERENCES run,
+    position    INTEGER NOT NULL,
+    repeat      INTEGER NOT NULL,
+    attempt     INTEGER NOT NULL,
+    criterion   TEXT NOT NULL,
+    labelled_at TEXT NOT NULL,
+    record      TEXT NOT NULL,
+    UNIQUE (run, position, repeat, attempt, criterion)
+);
+
+-- The fold of a trial's verdicts and its labels, where it has a label that applies.
+CREATE TABLE reviewed (
+    grading   INTEGER NOT NULL REFERENCES grading,
+    position  INTEGER NOT NULL,
+    repeat    INTEGER NOT NULL,
+    status    TEXT NOT NULL,
+    graded_by TEXT,
+    reason    TEXT,
+    blame     TEXT,
+    PRIMARY KEY (grading, position, repeat)
+) WITHOUT ROWID;
+
+CREATE TABLE calibration (
+    key        INTEGER PRIMARY KEY,
+    judge_hash TEXT NOT NULL,
+    figures    TEXT NOT NULL,
+    record     TEXT NOT NULL
+);
+CREATE INDEX calibration_by_judge ON calibration (judge_hash);
+
+-- The rest of the verdict cache: verdicts on labelled examples, which have no trial.
+CREATE TABLE example_verdict (
+    cache_key TEXT PRIMARY KEY,
+    record    TEXT NOT NULL
+);
+
+-- Outcomes with people's labels laid over them.
+CREATE VIEW shown_outcome AS
+SELECT o.grading, o.position, o.repeat, o.attempt, o.retry,
+       coalesce(h.status, o.status) AS status, coalesce(h.graded_by, o.graded_by) AS graded_by,
+       coalesce(h.reason, o.reason) AS reason, iif(h.status IS NULL, o.blame, h.blame) AS blame
+FROM outcome o
+LEFT JOIN reviewed h ON h.grading = o.grading AND h.position = o.position AND h.repeat = o.repeat;
+
 -- A run shows its newest complete grading, or its newest if none is complete.
 CREATE VIEW shown_run AS
 SELECT run.*, (
@@ -111,7 +158,8 @@ SELECT id AS run_id, started_at AS ran_at, git_sha, agent_model, agent, agent_ve
            AS finished
 FROM shown_run r;
 
--- A case is told by its worst trial. SQLite takes the bare columns from the row that min() picks.
+-- A case is told by its worst trial, and among equals by one that a person labelled. SQLite takes
+-- the bare columns from the row that min() picks.
 CREATE VIEW results AS
 SELECT run_id, ran_at, git_sha, agent_model, case_id, passed, graded_by, reason,
        status, passes, trials, agent
@@ -119,10 +167,11 @@ FROM (
     SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent_model, r.agent, c.case_id,
            sum(o.status = 'pass') = count(*) AS passed, o.graded_by, o.reason, o.status,
            sum(o.status = 'pass') AS passes, count(*) AS trials,
-           min(instr('fail error pending pass', o.status) * 1000000 + o.repeat)
+           min(instr('fail error pending pass', o.status) * 1000000
+               + (o.graded_by IS NOT 'human') * 500000 + o.repeat)
     FROM shown_run r
     CROSS JOIN planned_case c ON c.grading = r.grading
-    CROSS JOIN outcome o ON o.grading = c.grading AND o.position = c.position
+    CROSS JOIN shown_outcome o ON o.grading = c.grading AND o.position = c.position
     WHERE NOT o.retry
     GROUP BY r.id, c.position
 );
@@ -136,9 +185,25 @@ SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent, c.case_id,
        json_extract(t.record, '$.replies') AS replies
 FROM shown_run r
 CROSS JOIN planned_case c ON c.grading = r.grading
-CROSS JOIN outcome o ON o.grading = c.grading AND o.position = c.position
+CROSS JOIN shown_outcome o ON o.grading = c.grading AND o.position = c.position
 LEFT JOIN trial t
     ON t.run = r.key AND t.repeat = o.repeat AND t.position = o.position AND t.attempt = o.attempt;
+
+-- Each label, beside what the judge had said when it was given.
+CREATE VIEW agreement AS
+SELECT r.id AS run_id, c.case_id, l.repeat + 1 AS repeat, t.id AS trial_id, l.criterion,
+       json_extract(l.record, '$.human') AS human,
+       json_extract(l.record, '$.judge.status') AS judge,
+       json_extract(l.record, '$.human') = json_extract(l.record, '$.judge.status') AS agreed,
+       json_extract(l.record, '$.judge.graded_by') AS judge_model,
+       json_extract(l.record, '$.judge.reason') AS reason,
+       json_extract(l.record, '$.note') AS note,
+       json_extract(l.record, '$.weight') AS weight, l.labelled_at
+FROM label l
+CROSS JOIN shown_run r ON r.key = l.run
+CROSS JOIN planned_case c ON c.grading = r.grading AND c.position = l.position
+CROSS JOIN trial t
+    ON t.run = l.run AND t.repeat = l.repeat AND t.position = l.position AND t.attempt = l.attempt;
 
 CREATE VIEW verdicts AS
 SELECT r.id AS run_id, c.case_id, v.repeat + 1 AS repeat, t.id AS trial_id,
@@ -157,4 +222,8 @@ CROSS JOIN grading g ON g.run = r.key
 CROSS JOIN verdict v ON v.grading = g.key
 CROSS JOIN planned_case c ON c.grading = g.key AND c.position = v.position
 CROSS JOIN trial t
-    ON t.run = r.key AND t.repeat = v.repeat AND t.position = v.position AND t.attempt = v.attempt;
+    ON t.run = r.key AND t.repeat = v.repeat AND t.position = v.position AND t.attempt = v.attempt
+UNION ALL
+SELECT run_id, case_id, repeat, trial_id, human, 'human', NULL, criterion, NULL, note, NULL,
+       NULL, NULL, 0.0, 0, labelled_at, 'review', 1
+FROM agreement;
