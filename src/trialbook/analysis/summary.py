@@ -20,7 +20,7 @@ from trialbook.stats import rates
 from trialbook.stats.rates import Interval, Tally
 from trialbook.store import runs
 from trialbook.store.calibrations import calibrated
-from trialbook.store.trials import JudgeTotals, TrialRow, judge_totals, trial_rows
+from trialbook.store.trials import JudgeTotals, TrialRow, judge_totals, trial_rows, user_spending
 
 
 class TrialResult(msgspec.Struct, frozen=True, gc=False):
@@ -109,6 +109,7 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     false_done_rate: float | None
     agent_cost: float | None
     judge_cost: float | None
+    user_cost: float | None
     input_tokens: int | None
     output_tokens: int | None
     median_seconds: float | None
@@ -176,6 +177,7 @@ def summarize(
         false_done_rate=claims.count("fail") / len(claims) if claims else None,
         agent_cost=agent_cost,
         judge_cost=None if judged.unpriced else round(judged.cost, 12),
+        user_cost=user_spending(db, stored),
         input_tokens=None if tokens_in is None else int(tokens_in),
         output_tokens=None if tokens_out is None else int(tokens_out),
         median_seconds=median(seconds) if seconds else None,

@@ -106,6 +106,8 @@ def _figures(result: RunResult) -> Iterator[str]:
         f"agent {one_line(result.agent)}: cost {dollars(result.agent_cost)}{tokens}, "
         f"median time {duration(result.median_seconds)}"
     )
+    if result.user_cost != 0:
+        yield f"simulated user: cost {dollars(result.user_cost)}"
     if judge := result.judge:
         yield (
             f"judge: cost {dollars(result.judge_cost)}, {counted(judge.verdicts, 'verdict')} "

@@ -80,7 +80,7 @@ class Journal:
         db = self._db
         trials, verdicts, outcomes = self._trials, self._verdicts, self._outcomes
         self._trials, self._verdicts, self._outcomes = [], [], []
-        db.executemany("INSERT INTO trial VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", trials)
+        db.executemany("INSERT INTO trial VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", trials)
         db.executemany("INSERT INTO verdict VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts)
         db.executemany(
             "UPDATE outcome SET status = ?, graded_by = ?, reason = ?, blame = ?, attempt = ?"
@@ -131,7 +131,7 @@ def _trial_row(run_key: int, slot: Slot, trial: Trial) -> Row:
         run_key, slot.repeat, slot.position, slot.attempt, trial.id, trial.seconds,
         usage and usage.input_tokens, usage and usage.output_tokens, trial.cost,
         len(trial.tool_calls) if trial.reports_tool_calls else None,
-        trial.claimed_done, to_json(trial),
+        trial.claimed_done, 0.0, to_json(trial),
     )  # fmt: skip
 
 

@@ -134,5 +134,14 @@ def judge_totals(db: Connection, stored: StoredRun) -> JudgeTotals:
 
 
 def agent_spending(db: Connection, stored: StoredRun) -> float:
-    row = db.execute("SELECT total(cost) FROM trial WHERE run = ?", (stored.key,)).fetchone()
+    row = db.execute(
+        "SELECT total(cost) + total(user_cost) FROM trial WHERE run = ?", (stored.key,)
+    ).fetchone()
     return float(row[0])
+
+
+def user_spending(db: Connection, stored: StoredRun) -> float | None:
+    """What the simulated user cost; None if any part is unknown."""
+    query = "SELECT total(user_cost IS NULL), total(user_cost) FROM trial WHERE run = ?"
+    unpriced, cost = db.execute(query, (stored.key,)).fetchone()
+    return None if unpriced else round(cost, 12)

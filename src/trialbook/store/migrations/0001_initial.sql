@@ -58,6 +58,7 @@ CREATE TABLE trial (
     cost          REAL,
     tool_calls    INTEGER,
     claimed_done  INTEGER,
+    user_cost     REAL DEFAULT 0,
     record        TEXT NOT NULL,
     UNIQUE (run, repeat, position, attempt)
 );
@@ -133,6 +134,21 @@ CREATE TABLE example_verdict (
     record    TEXT NOT NULL
 );
 
+-- A provider's batch, from before it is submitted until its answers are collected.
+CREATE TABLE batch (
+    token      TEXT PRIMARY KEY,
+    run        INTEGER NOT NULL REFERENCES run,
+    judge_hash TEXT NOT NULL,
+    record     TEXT NOT NULL
+);
+
+-- Collected answers on their way to the trials that asked. `final` is 0 while an error may be retried.
+CREATE TABLE batch_answer (
+    cache_key TEXT PRIMARY KEY,
+    final     INTEGER NOT NULL,
+    record    TEXT NOT NULL
+);
+
 -- Outcomes with people's labels laid over them.
 CREATE VIEW shown_outcome AS
 SELECT o.grading, o.position, o.repeat, o.attempt, o.retry,
@@ -179,10 +195,12 @@ FROM (
 CREATE VIEW trials AS
 SELECT r.id AS run_id, r.started_at AS ran_at, r.git_sha, r.agent, c.case_id,
        o.repeat + 1 AS repeat, t.id AS trial_id, o.status, o.graded_by, o.reason, o.blame,
-       t.seconds, t.input_tokens, t.output_tokens, t.cost, t.tool_calls, t.claimed_done, o.retry,
+       t.seconds, t.input_tokens, t.output_tokens, t.cost, t.user_cost, t.tool_calls,
+       t.claimed_done, o.retry,
        json_extract(t.record, '$.replies[#-1].model') AS model,
        json_extract(t.record, '$.replies[#-1].output') AS output,
-       json_extract(t.record, '$.replies') AS replies
+       json_extract(t.record, '$.replies') AS replies,
+       json_extract(t.record, '$.user.turns') AS user_turns
 FROM shown_run r
 CROSS JOIN planned_case c ON c.grading = r.grading
 CROSS JOIN shown_outcome o ON o.grading = c.grading AND o.position = c.position
