@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from trialbook.cli.common import INTERRUPTED, print_runs
+from trialbook.cli.publishing import publish
 from trialbook.report.progress import ShownProgress
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **argum
 
 def report_runs(function: Callable[..., Any], as_json: bool, **arguments: Any) -> None:
     results = work(function, as_json, **arguments)
+    publish(*results)
     print_runs(results, as_json, MOST_CASES_SHOWN)
     codes = {result.exit_code for result in results}
     raise click.exceptions.Exit(1 if 1 in codes else max(codes))
