@@ -3,25 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
-from trialbook.agents.choose import AgentSetup, AgentSpec
+from trialbook.agents.choose import AgentSpec
 from trialbook.analysis.summary import RunResult, summarize
 from trialbook.api.arguments import (
     Database,
     Names,
     Suite,
-    as_names,
     as_sources,
     blocking,
     run_options,
-    suite_paths,
 )
+from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
-from trialbook.records.errors import Problems, UsageError
 from trialbook.records.progress import Progress
 from trialbook.store.references import find_run, find_runs
-from trialbook.suite.cases import load_cases, select
+from trialbook.suite.cases import load_cases
 from trialbook.suite.project import find_project
 
 
@@ -39,6 +35,7 @@ async def arun(
     judge: bool = True,
     judge_cheap: str | None = None,
     judge_strict: str | None = None,
+    sandbox: bool = True,
     db: Database = None,
     progress: Progress | None = None,
 ) -> RunResult:
@@ -58,39 +55,18 @@ async def arun_agents(
     agents: Sequence[AgentSpec],
     suite: Suite = None,
     *,
-    model: str | None = None,
-    tags: Names = (),
-    cases: Names = (),
-    judge: bool = True,
-    judge_cheap: str | None = None,
-    judge_strict: str | None = None,
     db: Database = None,
     progress: Progress | None = None,
-    **limits: Any,
+    **choices: Any,
 ) -> list[RunResult]:
     """Like `arun`, for several agents: their trials are interleaved, and each makes a run."""
-    project = find_project(db)
-    sources = as_sources(suite)
-    options = run_options(project.settings.run, **limits)
-    options = replace(options, model=model, suite=suite_paths(sources, project.root))
-    async with Session(project, progress) as session:
-        problems = Problems()
-        setups: list[AgentSetup] = []
-        with problems.gathered():
-            chosen = select(load_cases(sources, project.root), as_names(tags), as_names(cases))
-            if judge and any(each.case.rubric for each in chosen):
-                session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
-        for agent in agents:
-            with problems.gathered():
-                setups.append(session.choose_agent(agent, model))
-        problems.raise_any()
-        if len({setup.identity.name for setup in setups}) < len(setups):
-            raise UsageError("the same agent is named twice; use --repeats for more trials")
+    async with Session(find_project(db), progress) as session:
+        options, setups, chosen, notes = await prepare(session, agents, suite, **choices)
         jobs = await session.begin(setups, chosen, options)
         stopped = await session.finish(jobs, options)
         finished = [job.stored for job in jobs]
         del jobs, chosen  # A large suite and its results need not be in memory together.
-        return [summarize(session.db, stored, stopped) for stored in finished]
+        return [summarize(session.db, stored, stopped, notes) for stored in finished]
 
 
 async def aresume(

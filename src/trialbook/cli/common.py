@@ -47,6 +47,13 @@ spending = options(
     click.option("--concurrency", type=int, metavar="N", help="Calls at once.  [default: 4]"),
     click.option("--max-cost", type=float, metavar="USD", help="Stop once this much is spent."),
 )
+sandbox_option = click.option(
+    "--no-sandbox",
+    "sandbox",
+    flag_value=False,
+    default=True,
+    help="Run coding tasks unconfined, with all your own rights.",
+)
 judge_models = options(
     click.option("--judge-cheap", metavar="PROVIDER:MODEL", help="The judge that is asked first."),
     click.option("--judge-strict", metavar="PROVIDER:MODEL", help="The judge of doubtful trials."),

@@ -15,6 +15,7 @@ from trialbook.cli import common
 @common.timeout_option
 @common.spending
 @common.judging
+@common.sandbox_option
 @common.reporting
 def run(agents: tuple[str, ...], **arguments: Any) -> None:
     """Run cases against an agent and store every trial.
