@@ -1,19 +1,27 @@
 """Runs over time."""
 
+from collections.abc import Sequence
 from itertools import islice
 from sqlite3 import Connection
+from typing import NamedTuple
 
 import msgspec
 
-from trialbook.analysis.summary import case_results
+from trialbook.analysis.changes import recorded_changes
+from trialbook.analysis.reliability import Reliability, reliability_of
 from trialbook.records.errors import UsageError, unknown
 from trialbook.stats import rates
 from trialbook.stats.rates import Interval
-from trialbook.store import runs
-from trialbook.store.trials import trial_rows
+from trialbook.store import counts, runs
+from trialbook.store.runs import StoredRun
+
+_LOOK_BACK = 10  # Runs beyond the last one listed, in which to find what it changed from.
 
 
 class Point(msgspec.Struct, frozen=True, kw_only=True):
+    """`changed` names what differs from the same agent's run before: model, version, settings,
+    a watched thing, cases or judge. Runs of one `series` have the same agent, cases and judge."""
+
     run_id: str
     ran_at: str
     kind: str
@@ -29,36 +37,92 @@ class Point(msgspec.Struct, frozen=True, kw_only=True):
     pass_rate: float
     interval: Interval
     reason: str | None
+    changed: list[str]
+    series: int
+
+
+class Trend(msgspec.Struct, frozen=True):
+    """The finished runs of one series, oldest first."""
+
+    agent: str
+    cases: int
+    run_ids: list[str]
+    pass_rates: list[float]
 
 
 class History(msgspec.Struct, frozen=True):
-    """Newest first."""
+    """Newest first. `reliability` is a single case's, over the runs listed."""
 
     case_id: str | None
     runs: list[Point]
+    trends: list[Trend]
+    reliability: Reliability | None
 
 
-def history_of(db: Connection, case_id: str | None, agent: str | None, limit: int) -> History:
-    holding = (
-        stored
-        for stored in runs.newest_runs(db, agent=agent)
-        if case_id is None or runs.planned_case(db, stored, case_id)
-    )
-    found = list(islice(holding, limit))
-    if not found and (latest := next(runs.newest_runs(db), None)):
-        agents = {each.run.agent.name for each in runs.newest_runs(db)}
+class _Held(NamedTuple):
+    """A run, with the position of the one case asked about. `cases` is a hash."""
+
+    stored: StoredRun
+    position: int | None
+    cases: str
+    judge: str | None
+
+
+def history_of(
+    db: Connection, case_id: str | None, agent: str | None, limit: int, skip: int = 0
+) -> History:
+    holding = (_held(db, stored, case_id) for stored in runs.newest_runs(db, agent=agent))
+    found = list(islice(filter(None, holding), skip, skip + limit + _LOOK_BACK))
+    if not found and not skip and (latest := next(runs.newest_runs(db), None)):
+        agents = runs.agent_names(db)
         if agent is not None and agent not in agents:
             raise UsageError(unknown("agent", agent, agents))
         raise UsageError(unknown("case", case_id or "", runs.case_ids(db, latest)))
-    return History(case_id, [_point(db, stored, case_id) for stored in found])
+    earlier: dict[str, _Held] = {}
+    changed = {}
+    for held in reversed(found):
+        name = held.stored.run.agent.name
+        changed[held.stored.key] = _marks(earlier[name], held) if name in earlier else []
+        earlier[name] = held
+    series: dict[tuple[str, str, str | None], int] = {}
+    points = []
+    for held in found[:limit]:
+        number = series.setdefault(
+            (held.stored.run.agent.name, held.cases, held.judge), len(series)
+        )
+        points.append(_point(db, held, changed[held.stored.key], number))
+    listed = [held.stored for held in found[:limit]]
+    reliability = reliability_of(db, listed, case_id) if case_id else None
+    return History(case_id, points, _trends(points), reliability)
 
 
-def _point(db: Connection, stored: runs.StoredRun, case_id: str | None) -> Point:
-    run = stored.run
-    held = runs.planned_case(db, stored, case_id) if case_id else None
-    rows = list(trial_rows(db, stored, held[0] if held else None))
-    results = case_results(runs.case_ids(db, stored), rows)
-    tallies = [result.tally for result in results]
+def _held(db: Connection, stored: StoredRun, case_id: str | None) -> _Held | None:
+    judge = stored.grading.judge.hash if stored.grading.judge else None
+    if case_id is None:
+        return _Held(stored, None, stored.cases_hash, judge)
+    if (found := runs.planned_case(db, stored, case_id)) is None:
+        return None
+    position, planned = found
+    hashes = planned.input_hash + planned.grading_hash
+    return _Held(stored, position, hashes, judge if planned.case.rubric else None)
+
+
+def _marks(before: _Held, after: _Held) -> list[str]:
+    marks = [change.name for change in recorded_changes(before.stored.origin, after.stored.origin)]
+    if before.cases != after.cases:
+        marks.append("cases")
+    if before.judge and after.judge and before.judge != after.judge:
+        marks.append("judge")
+    return marks
+
+
+def _point(db: Connection, held: _Held, changed: list[str], series: int) -> Point:
+    stored, position, run = held.stored, held.position, held.stored.run
+    tallies = counts.tallies(db, stored, position)
+    passed, trials = map(sum, zip(*tallies, strict=True))
+    reason = None
+    if position is not None and passed < trials:
+        *_, reason = counts.example(db, stored, position, passing=False)
     return Point(
         run_id=run.id,
         ran_at=run.started_at,
@@ -67,12 +131,24 @@ def _point(db: Connection, stored: runs.StoredRun, case_id: str | None) -> Point
         uncommitted=bool(run.git.changes),
         agent=run.agent.name,
         agent_model=stored.agent_model,
-        finished=all(row.status != "pending" for row in rows),
-        cases=len(results),
-        passed_cases=sum(result.passed for result in results),
-        trials=len(rows),
-        passed=sum(tally.passes for tally in tallies),
+        finished=counts.is_finished(db, stored),
+        cases=len(tallies),
+        passed_cases=sum(passes == trials for passes, trials in tallies),
+        trials=trials,
+        passed=passed,
         pass_rate=rates.pass_rate(tallies),
         interval=rates.rerun_interval(tallies),
-        reason=results[0].worst.reason if held and not results[0].passed else None,
+        reason=reason,
+        changed=changed,
+        series=series,
     )
+
+
+def _trends(points: Sequence[Point]) -> list[Trend]:
+    trends: dict[int, Trend] = {}
+    for point in points:
+        if point.finished:
+            trend = trends.setdefault(point.series, Trend(point.agent, point.cases, [], []))
+            trend.run_ids.insert(0, point.run_id)
+            trend.pass_rates.insert(0, point.pass_rate)
+    return [trend for trend in trends.values() if len(trend.run_ids) > 1]

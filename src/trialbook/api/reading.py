@@ -1,4 +1,4 @@
-"""`show`, `history` and `sql`. They read while a run writes, and need no valid settings."""
+"""The commands that only read. They work while a run writes, and need no valid settings."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,15 +6,17 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
-from trialbook.analysis.history import History, history_of
 from trialbook.analysis.summary import RunResult, summarize
 from trialbook.analysis.transcripts import CaseTranscripts, transcripts_of
+from trialbook.records.errors import UsageError
 from trialbook.store.database import open_database, transaction
 from trialbook.store.query import run_query
 from trialbook.store.references import find_run, find_runs
 from trialbook.suite.project import database_path, find_root
 
 if TYPE_CHECKING:
+    from trialbook.analysis.comparison import Comparison
+    from trialbook.analysis.history import History
     from trialbook.api.arguments import Database
 
 
@@ -46,10 +48,33 @@ def transcripts(case: str, run: str = "latest", *, db: "Database" = None) -> Cas
 
 def history(
     case: str | None = None, *, agent: str | None = None, limit: int = 20, db: "Database" = None
-) -> History:
+) -> "History":
     """The newest runs, or one case's results in them."""
+    from trialbook.analysis.history import history_of
+
     with reading(db) as (connection, _):
         return history_of(connection, case, agent, limit)
+
+
+def compare(
+    a: str | RunResult = "latest~1",
+    b: str | RunResult = "latest",
+    *,
+    common: bool = False,
+    db: "Database" = None,
+) -> "Comparison":
+    """Whether run `b` differs from run `a`, on which cases, and what else differs.
+
+    Runs whose cases or judge differ are refused, unless `common` keeps to the unchanged cases.
+    """
+    from trialbook.analysis.comparison import compare_runs
+
+    with reading(db) as (connection, root):
+        names = (each if isinstance(each, str) else each.run_id for each in (a, b))
+        before, after = (find_run(connection, name, root) for name in names)
+        if before.key == after.key:
+            raise UsageError(f"both name run {before.run.id}; compare it with another")
+        return compare_runs(connection, root, before, after, common=common)
 
 
 def sql(query: str, *, db: "Database" = None) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from itertools import islice
 import click
 
 from trialbook.cli import common
+from trialbook.cli.publishing import publish, publishing
 
 _ROWS_PER_TABLE = 1000
 
@@ -12,6 +13,7 @@ _ROWS_PER_TABLE = 1000
 @click.command()
 @common.run_argument
 @click.argument("case", required=False)
+@publishing
 @common.reporting
 def show(run: str, case: str | None, as_json: bool, db: str | None) -> None:
     """Show a run, or one case with its transcripts.
@@ -29,12 +31,15 @@ def show(run: str, case: str | None, as_json: bool, db: str | None) -> None:
         story = reading.transcripts(case, run, db=db)
     else:
         try:
-            return common.print_runs(reading.show_agents(run, db=db), as_json)
+            results = reading.show_agents(run, db=db)
         except UsageError as not_a_run:
             try:
                 story = reading.transcripts(run, db=db)
             except UsageError as not_a_case:
                 raise UsageError(*dict.fromkeys(not_a_run.problems + not_a_case.problems)) from None
+        else:
+            publish(*results)
+            return common.print_runs(results, as_json)
     if as_json:
         result = reading.show(story.run_id, db=db)
         own = [each for each in result.results if each.case_id == story.case.id]
@@ -62,7 +67,7 @@ def history(case: str | None, agent: str | None, limit: int, as_json: bool, db: 
 def sql(query: str, as_json: bool, db: str | None) -> None:
     """Run a read-only SQL query on the results.
 
-    The views are results, runs, trials and verdicts.
+    The views are results, runs, trials, verdicts and agreement.
     """
     from trialbook.api import reading
     from trialbook.report.text import table

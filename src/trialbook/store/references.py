@@ -12,6 +12,8 @@ from trialbook.system.git import commit_of
 
 def find_runs(db: Connection, reference: str, root: Path) -> list[StoredRun]:
     """The run, or those that ran together, for an id, `latest~N`, a revision, or `RUN:AGENT`."""
+    if exact := list(newest_runs(db, run_id=reference)):  # An imported id may hold a colon.
+        return exact
     name, _, agent = reference.partition(":")
     name = name or "latest"
     if back := re.fullmatch(r"latest(?:~(\d{0,9}))?", name):

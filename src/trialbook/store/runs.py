@@ -8,6 +8,7 @@ from msgspec.json import Decoder, decode
 
 from trialbook.records.base import digest, to_json
 from trialbook.records.case import Case, PlannedCase
+from trialbook.records.origin import Origin, origin_of
 from trialbook.records.run import Grading, Run, Slot
 
 _case = Decoder(Case)
@@ -23,6 +24,10 @@ class StoredRun(NamedTuple):
     agent_model: str | None
     agent_version: str | None
     cases_hash: str
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of(self.run, self.agent_model, self.agent_version)
 
 
 def add_run(db: Connection, run: Run, snapshots: Mapping[str, str]) -> int:
@@ -103,27 +108,49 @@ def newest_grading(db: Connection, run_key: int) -> StoredRun:
     return load_grading(db, key)
 
 
+def first_finished_grading(db: Connection, stored: StoredRun) -> StoredRun:
+    """The run as it was graded at the time; `stored` itself if that is the same."""
+    (key,) = db.execute(
+        "SELECT min(key) FROM grading g WHERE run = ? AND purpose = 'result'"
+        " AND NOT EXISTS (SELECT 1 FROM outcome WHERE grading = g.key AND status = 'pending')",
+        (stored.key,),
+    ).fetchone()
+    return stored if key in (None, stored.grading_key) else load_grading(db, key)
+
+
 def newest_runs(
     db: Connection,
     *,
+    run_id: str | None = None,
     id_prefix: str | None = None,
     git_sha: str | None = None,
     agent: str | None = None,
     group: str | None = None,
 ) -> Iterator[StoredRun]:
-    """The runs that fit, newest first, each through the grading that it shows."""
+    """The runs that fit, newest first, each through the grading that it shows.
+
+    The trials of a bisection and of a live baseline are no measure of a commit, so these runs are
+    left out, unless one of a bisection is asked for by its id.
+    """
     conditions = {
+        "id = :run": run_id,
         "id BETWEEN :id AND :id || x'ff'": id_prefix,
-        "git_sha = :sha": git_sha,
+        # An imported run may know its commit by a short name.
+        "git_sha BETWEEN substr(:sha, 1, 4) AND :sha AND instr(:sha, git_sha) = 1": git_sha,
         "agent = :agent": agent,
         "group_id = :group": group,
     }
-    where = " AND ".join(sql for sql, value in conditions.items() if value is not None) or "1"
+    kinds = "kind != 'live'" if run_id or id_prefix else "kind NOT IN ('live', 'bisect')"
+    where = " AND ".join([kinds, *(sql for sql, value in conditions.items() if value is not None)])
     for (grading_key,) in db.execute(
         f"SELECT grading FROM shown_run WHERE {where} ORDER BY started_at DESC, key DESC",
-        {"id": id_prefix, "sha": git_sha, "agent": agent, "group": group},
+        {"run": run_id, "id": id_prefix, "sha": git_sha, "agent": agent, "group": group},
     ):
         yield load_grading(db, grading_key)
+
+
+def agent_names(db: Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT DISTINCT agent FROM run")]
 
 
 def planned_cases(db: Connection, stored: StoredRun) -> list[PlannedCase]:
@@ -150,6 +177,6 @@ def case_ids(db: Connection, stored: StoredRun) -> list[str]:
     return [case_id for (case_id,) in db.execute(query, (stored.grading_key,))]
 
 
-def snapshot(db: Connection, content_hash: str) -> str:
+def snapshot(db: Connection, content_hash: str) -> str | None:
     row = db.execute("SELECT content FROM snapshot WHERE hash = ?", (content_hash,)).fetchone()
-    return str(row[0])
+    return str(row[0]) if row else None

@@ -1,0 +1,133 @@
+"""A run's outcomes, counted by case. These are the graders' own: no label changes them."""
+
+from collections import Counter
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from trialbook.records.run import Slot
+from trialbook.stats.rates import Tally
+from trialbook.store.runs import StoredRun
+
+_FAILURE = "(o.status = 'fail' OR o.blame IS 'agent')"
+_TRIAL = (
+    "LEFT JOIN trial t ON t.run = :run AND t.repeat = o.repeat"
+    " AND t.position = o.position AND t.attempt = o.attempt"
+)
+
+
+class CaseCounts(NamedTuple):
+    """`failures` are fails and the agent's errors; `ungraded`, the judge's and the harness's.
+
+    Imported results have empty hashes.
+    """
+
+    position: int
+    case_id: str
+    input_hash: str
+    grading_hash: str
+    trials: int
+    passes: int
+    failures: int
+    agent_errors: int
+    ungraded: int
+    pending: int
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.passes, self.trials)
+
+    @property
+    def hashes(self) -> tuple[str, str]:
+        return self.input_hash, self.grading_hash
+
+
+class Use(NamedTuple):
+    """What a trial took. None is unknown."""
+
+    tool_calls: float | None
+    cost: float | None
+    seconds: float | None
+
+
+def case_counts(
+    db: Connection,
+    stored: StoredRun,
+    position: int | None = None,
+    *,
+    retries: bool = False,
+    repeats: range | None = None,
+) -> list[CaseCounts]:
+    rows = db.execute(
+        "SELECT c.position, c.case_id, c.input_hash, c.grading_hash, count(*),"
+        f" sum(o.status = 'pass'), sum({_FAILURE}), sum(o.blame IS 'agent'),"
+        " sum(o.status = 'error' AND o.blame IS NOT 'agent'), sum(o.status = 'pending')"
+        " FROM outcome o CROSS JOIN planned_case c USING (grading, position)"
+        f" WHERE {_among(stored, position, retries, repeats)} GROUP BY o.position"
+    )
+    return list(map(CaseCounts._make, rows))
+
+
+def tallies(db: Connection, stored: StoredRun, position: int | None = None) -> list[Tally]:
+    """In no order. Much faster than `case_counts`, as it reads no case and makes few objects."""
+    rows = db.execute(
+        "SELECT passes, trials, count(*) FROM (SELECT sum(status = 'pass') AS passes,"
+        f" count(*) AS trials FROM outcome o WHERE {_among(stored, position)} GROUP BY position)"
+        " GROUP BY passes, trials"
+    )
+    return list(Counter({Tally(passes, trials): n for passes, trials, n in rows}).elements())
+
+
+def is_finished(db: Connection, stored: StoredRun) -> bool:
+    query = "SELECT 1 FROM outcome WHERE grading = ? AND status = 'pending' LIMIT 1"
+    return db.execute(query, (stored.grading_key,)).fetchone() is None
+
+
+def uses(db: Connection, stored: StoredRun, *, retries: bool = False) -> dict[int, list[Use]]:
+    """By position, for the trials in which the agent answered."""
+    found: dict[int, list[Use]] = {}
+    for position, tool_calls, cost, seconds in db.execute(
+        f"SELECT o.position, t.tool_calls, t.cost, t.seconds FROM outcome o {_TRIAL}"
+        f" WHERE {_among(stored, None, retries)} AND o.status IN ('pass', 'fail')",
+        {"run": stored.key},
+    ):
+        found.setdefault(position, []).append(Use(tool_calls, cost, seconds))
+    return found
+
+
+def steps_and_failures(
+    db: Connection, stored: StoredRun, position: int | None = None
+) -> tuple[int, int] | None:
+    """The tool calls and the failures of the graded trials that record their tool calls."""
+    steps, failures = db.execute(
+        f"SELECT sum(t.tool_calls), sum({_FAILURE}) FROM outcome o {_TRIAL}"
+        f" WHERE {_among(stored, position)} AND t.tool_calls IS NOT NULL"
+        f" AND (o.status = 'pass' OR {_FAILURE})",
+        {"run": stored.key},
+    ).fetchone()
+    return None if steps is None else (steps, failures)
+
+
+def example(
+    db: Connection, stored: StoredRun, position: int, *, passing: bool, retries: bool = False
+) -> tuple[Slot, str, str | None]:
+    """A case's first trial that passed, or that did not, else its first: with status and reason."""
+    repeat, attempt, status, reason = db.execute(
+        "SELECT repeat, attempt, status, reason FROM outcome o"
+        f" WHERE {_among(stored, position, retries)}"
+        " ORDER BY status = 'pending', (status = 'pass') != ?, repeat LIMIT 1",
+        (passing,),
+    ).fetchone()
+    return Slot(position, repeat, attempt), status, reason
+
+
+def _among(
+    stored: StoredRun, position: int | None, retries: bool = False, repeats: range | None = None
+) -> str:
+    conditions = [f"o.grading = {stored.grading_key:d}"]
+    if position is not None:
+        conditions.append(f"o.position = {position:d}")
+    if not retries:
+        conditions.append("NOT o.retry")
+    if repeats is not None:
+        conditions.append(f"o.repeat >= {repeats.start:d} AND o.repeat < {repeats.stop:d}")
+    return " AND ".join(conditions)
