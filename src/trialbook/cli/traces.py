@@ -3,3 +3,4 @@
 import click
 
 IMPORTERS: tuple[click.Command, ...] = ()
+COMMANDS: tuple[click.Command, ...] = ()

@@ -19,12 +19,24 @@ from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown, write_text
 
 Fields = dict[str, Any]
+_FILLERS = (
+    "a an the i my me you your is are am was be to of for in on at and it this that can could "
+    "would do does hi hello hey please thanks thank just like with"
+)
+FILLERS = frozenset(_FILLERS.split())
 
 
 def default_suite_file(root: Path) -> Path:
     """The project's file of cases, which need not exist yet."""
     usual = [root / "evals" / f"cases.{end}" for end in ("jsonl", "yaml", "yml", "csv", "tsv")]
     return next((path for path in usual if path.is_file()), usual[0])
+
+
+def readable_id(text: str, key: str) -> str:
+    """The text's first words and the start of a hash. Redact the text first."""
+    tokens = (token.strip(".,;:!?\"'()*") for token in text[:1000].lower().split())
+    words = [word for word in tokens if word.isalpha() and word not in FILLERS]
+    return f"{'-'.join(words[:5])[:40].rstrip('-') or 'case'}-{key[:6]}"
 
 
 def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
@@ -38,7 +50,7 @@ def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
         ids.add(case.id)
     if not new:
         return
-    rows = [_fields(case) for case in new]
+    rows = [case_fields(case) for case in new]
     # Bytes, since reading as text would drop a byte-order mark and change the line ends.
     old = path.read_bytes().decode() if path.exists() else ""
     line_end = "\r\n" if "\r\n" in old else "\n"
@@ -70,7 +82,7 @@ def _plain(case: Case | Mapping[str, Any]) -> Any:
     return msgspec.json.decode(msgspec.json.encode(case))
 
 
-def _fields(case: Case) -> Fields:
+def case_fields(case: Case) -> Fields:
     """A case as a person would type it, with its metadata out of the way at the end."""
     fields: Fields = _plain(case)
     for key in fields.keys() & {"must_call", "must_not_call"}:
