@@ -20,6 +20,7 @@ class Transcript(msgspec.Struct, frozen=True):
     outcome: Outcome
     trial: Trial | None
     verdicts: list[Verdict]
+    retry: bool = False
 
 
 class CaseTranscripts(msgspec.Struct, frozen=True):
@@ -34,7 +35,8 @@ def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> Case
         raise UsageError(f"run {stored.run.id}: {problem}")
     position, planned = found
     transcripts = []
-    for row in trial_rows(db, stored, position, reviewed=True):
+    first_tries = {row.repeat for row in trial_rows(db, stored, position)}
+    for row in trial_rows(db, stored, position, retries=True, reviewed=True):
         slot = Slot(position, row.repeat, row.attempt)
         outcome = Outcome(row.status, row.graded_by, row.reason, row.blame)
         trial = load_trial(db, stored, slot) if row.attempt else None
@@ -43,5 +45,6 @@ def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> Case
             for label in labels_of(db, stored, slot)
         ]
         verdicts = load_verdicts(db, stored, slot) + labels
-        transcripts.append(Transcript(row.repeat + 1, outcome, trial, verdicts))
+        retry = row.repeat not in first_tries
+        transcripts.append(Transcript(row.repeat + 1, outcome, trial, verdicts, retry))
     return CaseTranscripts(stored.run.id, planned.case, transcripts)

@@ -16,6 +16,10 @@ def cases_to_grade_by(
     """The run's cases as they stand today, and notes on those to which that cannot apply."""
     cases, edited, removed = [], [], []
     for planned in runs.planned_cases(session.db, stored):
+        if planned.input_hash == "":
+            raise UsageError(
+                f"run {stored.run.id} holds imported results, with no replies to grade"
+            )
         current = today.get(planned.case.id)
         if current is None:
             removed.append(planned.case.id)

@@ -33,6 +33,7 @@ CREATE TABLE grading (
     record     TEXT NOT NULL
 );
 CREATE INDEX grading_by_run ON grading (run);
+CREATE INDEX grading_audits ON grading (key) WHERE purpose = 'audit';
 
 -- A case has the same position in every grading of its run.
 CREATE TABLE planned_case (
@@ -43,6 +44,13 @@ CREATE TABLE planned_case (
     grading_hash TEXT,
     record       TEXT NOT NULL,
     UNIQUE (grading, position)
+);
+CREATE UNIQUE INDEX planned_case_by_id ON planned_case (grading, case_id);
+
+-- What a gate or a baseline set out to do, so that `resume` can carry it on.
+CREATE TABLE policy (
+    run    INTEGER PRIMARY KEY REFERENCES run,
+    record TEXT NOT NULL
 );
 
 -- Written once. The record comes last, so that reading the figures does not read the replies.
