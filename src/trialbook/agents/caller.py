@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from trialbook.agents.base import Request, UnusableReplyError
 from trialbook.agents.choose import AgentSetup
@@ -12,10 +13,13 @@ from trialbook.agents.launch import launched
 from trialbook.records.base import now
 from trialbook.records.case import Case, Message
 from trialbook.records.errors import CallError, KeyRefusedError, RunStopped, UnreachableError
-from trialbook.records.trial import Problem, Reply, Trial
+from trialbook.records.trial import Problem, Reply, Trial, UserSide, total_cost, total_usage
 from trialbook.system.calls import within
 from trialbook.system.shell import output_of
 from trialbook.system.throttle import Throttle
+
+if TYPE_CHECKING:
+    from trialbook.agents.user import SimulatedUser
 
 REFUSALS_IN_A_ROW = 5
 _FIRST_BACKOFF_SECONDS = 0.1
@@ -28,10 +32,14 @@ class TrialRefusedError(Exception):
         self.trial = trial
 
 
+class _UserFailedError(Exception):
+    """The simulated user gave no usable turn, which is no fault of the agent's."""
+
+
 class Attempt:
     """A trial in the making. Its time is the agent's alone, without our waits and retries."""
 
-    __slots__ = ("answers", "id", "replies", "seconds", "started_at")
+    __slots__ = ("answers", "id", "replies", "seconds", "started_at", "user")
 
     def __init__(self) -> None:
         self.id = os.urandom(8).hex()
@@ -39,14 +47,23 @@ class Attempt:
         self.seconds = 0.0
         self.replies: list[Reply] = []
         self.answers: list[object] = []
+        self.user: UserSide | None = None
 
     def trial(self, error: Problem | None = None) -> Trial:
-        return Trial(self.id, self.started_at, round(self.seconds, 6), tuple(self.replies), error)
+        seconds, replies = round(self.seconds, 6), tuple(self.replies)
+        return Trial(self.id, self.started_at, seconds, replies, error, user=self.user)
 
 
 class Caller:
-    def __init__(self, setup: AgentSetup, concurrency: int, timeout: float) -> None:
+    def __init__(
+        self,
+        setup: AgentSetup,
+        concurrency: int,
+        timeout: float,
+        user: "SimulatedUser | None" = None,
+    ) -> None:
         self.setup = setup
+        self._user = user
         self._timeout = timeout
         self._throttle = Throttle("the agent", concurrency)
 
@@ -72,6 +89,8 @@ class Caller:
                 return attempt.trial(Problem("harness", f"`reset` failed: {error}"))
         try:
             await self._converse(case, attempt)
+        except _UserFailedError as error:
+            return attempt.trial(Problem("harness", f"the simulated user failed: {error}"))
         except CallError as error:
             if isinstance(error, UnusableReplyError):
                 attempt.replies.append(error.reply)
@@ -86,11 +105,28 @@ class Caller:
             messages = None if isinstance(case.input, str) else case.input
             await self._ask(Request(case.input, messages, attempt.id, attempt.id), attempt)
         history: list[Message] = []
-        for number, turn in enumerate(case.turns, 1):
+        for number in range(1, (case.max_turns if case.user else len(case.turns)) + 1):
+            if not case.user:
+                turn = case.turns[number - 1]
+            elif not (turn := await self._simulate(case.user, history, attempt)):
+                return
             history.append({"role": "user", "content": turn})
             request = Request(turn, tuple(history), attempt.id, f"{attempt.id}.{number}")
             await self._ask(request, attempt)
             history.append({"role": "assistant", "content": attempt.replies[-1].output})
+
+    async def _simulate(self, brief: str, history: list[Message], attempt: Attempt) -> str:
+        """The user's next message, which is empty once they are done."""
+        assert self._user
+        said, usage, cost = await self._user.next_message(brief, history)
+        turns: tuple[str, ...] = (said,) if said and isinstance(said, str) else ()
+        if before := attempt.user:
+            turns = before.turns + turns
+            usage, cost = total_usage([before.usage, usage]), total_cost([before.cost, cost])
+        attempt.user = UserSide(turns, self._user.model.name, usage, cost)
+        if isinstance(said, CallError):
+            raise _UserFailedError(said)
+        return said
 
     async def _ask(self, request: Request, attempt: Attempt) -> None:
         agent, before = self.setup.agent, attempt.seconds

@@ -6,25 +6,30 @@ A result is committed before its worker takes more work, so a crash loses only c
 import asyncio
 from collections.abc import Coroutine, Iterable, Iterator
 from sqlite3 import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trialbook.agents.caller import REFUSALS_IN_A_ROW, TrialRefusedError
 from trialbook.engine.checking import check, is_instant, kept_for_regrading
 from trialbook.engine.job import Job, Work
-from trialbook.engine.owed import Step, owed, still_standing
+from trialbook.engine.owed import Step, open_questions, owed, standing
 from trialbook.engine.recorder import Recorder
-from trialbook.grading.judge_prompt import item_for
-from trialbook.grading.ladder import Ladder
+from trialbook.grading.judge_prompt import Reuse, item_for
+from trialbook.grading.ladder import RUNGS, Ladder
 from trialbook.records.errors import RunStopped
 from trialbook.records.progress import Progress
 from trialbook.records.run import Slot
 from trialbook.records.trial import Trial
-from trialbook.records.verdict import Question, Verdict
+from trialbook.records.verdict import Verdict
 from trialbook.redaction.secrets import Secrets
-from trialbook.store.trials import cached_verdict, load_trial, load_verdicts
+from trialbook.store.trials import cached_verdict
+
+if TYPE_CHECKING:
+    from trialbook.engine.batching import Batches
 
 # How far the agent may run ahead of the judge. Waiting trials are held by the store, not here.
 _BACKLOG = 1024
+# A prompt stays cached for five minutes, and an agent takes some ten seconds a call.
+_CALLS_WHILE_CACHED = 30
 
 
 class Engine:
@@ -39,6 +44,7 @@ class Engine:
     ) -> None:
         self.stopped: str | None = None
         self.recorder = Recorder(db, secrets, progress)
+        self.batches: Batches | None = None
         self._db = db
         self._secrets = secrets
         self._progress = progress
@@ -71,10 +77,13 @@ class Engine:
         self.stopped = self.stopped or self._secrets.tidy(reason)
 
     def may_call(self) -> bool:
-        if self._max_cost is not None and round(self._progress.spent, 12) >= self._max_cost:
-            self.stop(
-                f"the budget of ${self._max_cost:g} is spent; a higher --max-cost lets it go on"
-            )
+        if (budget := self._max_cost) is not None:
+            spent = round(self._progress.spent, 12)
+            if self.batches and self.batches.noted:
+                # What is left over is known only when this round has been paid for.
+                return self.stopped is None and spent + self.batches.likely_cost < budget
+            if spent >= budget:
+                self.stop(f"the budget of ${budget:g} is spent; a higher --max-cost lets it go on")
         return self.stopped is None
 
     async def _attempt_each(
@@ -96,7 +105,7 @@ class Engine:
     async def _advance(self, job: Job, slot: Slot) -> Slot | None:
         """Takes a trial as far as the judge. Returns its slot if the judge is owed a question."""
         planned = job.cases[slot.position]
-        trial, verdicts = self._load(job, slot) if slot.attempt else (None, [])
+        trial, verdicts = standing(self._db, job, slot) if slot.attempt else (None, [])
         if trial and trial.error and trial.error.blame == "harness" and job.caller:
             trial = None
         elif trial and not owed(planned.case, trial, verdicts):
@@ -156,28 +165,38 @@ class Engine:
     async def _judge_each(self, backlog: asyncio.Queue[Work | None]) -> None:
         while work := await backlog.get():
             try:
-                await self._judge(*work)
+                await self._judge(work)
             except RunStopped as stop:
                 self.stop(str(stop))
 
-    async def _judge(self, job: Job, slot: Slot) -> None:
+    async def _judge(self, work: Work) -> None:
+        """Asks one rung about every criterion before the next, so that they share a prompt."""
         assert self._ladder
+        job, slot = work
         case = job.cases[slot.position].case
-        trial, verdicts = self._load(job, slot)
-        while (steps := owed(case, trial, verdicts)) and self.may_call():
-            question = steps[0]
-            assert isinstance(question, Question)
-            item = item_for(case, trial, question.criterion)
-            verdict = await self._ladder.ask(item, question.rung, self._cached)
-            await self.recorder.verdict(job, slot, trial, verdicts, verdict)
-            self._ladder.stored(verdict)
+        trial, verdicts = standing(self._db, job, slot)
+        for rung in RUNGS:
+            questions = [q for q in open_questions(case, trial, verdicts) if q.rung == rung]
+            reuse = Reuse(rung == "cheap" and self._repeats_soon(job), len(questions) > 1)
+            for question in questions:
+                if not self.may_call():
+                    break
+                item = item_for(case, trial, question.criterion)
+                if self.batches and await self.batches.takes(work, question, item, reuse):
+                    continue
+                verdict = await self._ladder.ask(item, rung, self._cached, reuse)
+                await self.recorder.verdict(job, slot, trial, verdicts, verdict)
+                self._ladder.stored(verdict)
+        if self.batches:
+            await self.batches.record_errors(work, trial, verdicts)
+
+    def _repeats_soon(self, job: Job) -> bool:
+        """Whether a case's next repeat is likely to be judged while its task is still cached."""
+        is_soon = bool(self.batches) or len(job.cases) <= _CALLS_WHILE_CACHED * self._concurrency
+        return is_soon and job.stored.run.options.repeats > 1
 
     def _cached(self, key: str) -> Verdict | None:
         return cached_verdict(self._db, key)
-
-    def _load(self, job: Job, slot: Slot) -> tuple[Trial, list[Verdict]]:
-        verdicts = still_standing(load_verdicts(self._db, job.stored, slot))
-        return load_trial(self._db, job.stored, slot), verdicts
 
 
 async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from sqlite3 import Connection
 
+from trialbook.engine.job import Job
 from trialbook.records.case import Case
 from trialbook.records.fold import checks_verdict, climb
+from trialbook.records.run import Slot
 from trialbook.records.trial import Trial
 from trialbook.records.verdict import Question, Verdict
+from trialbook.store.trials import load_trial, load_verdicts
 
 
 class Step(Enum):
@@ -29,6 +33,12 @@ def owed(case: Case, trial: Trial | None, verdicts: Sequence[Verdict]) -> Sequen
     return [standing for standing in standings if isinstance(standing, Question)]
 
 
-def still_standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Of a pending trial's stored verdicts, those that need not be asked for again."""
-    return [verdict for verdict in verdicts if verdict.blame not in ("judge", "harness")]
+def open_questions(case: Case, trial: Trial, verdicts: Sequence[Verdict]) -> list[Question]:
+    return [step for step in owed(case, trial, verdicts) if isinstance(step, Question)]
+
+
+def standing(db: Connection, job: Job, slot: Slot) -> tuple[Trial, list[Verdict]]:
+    """A pending trial, and those of its stored verdicts that need not be asked for again."""
+    stored = load_verdicts(db, job.stored, slot)
+    verdicts = [verdict for verdict in stored if verdict.blame not in ("judge", "harness")]
+    return load_trial(db, job.stored, slot), verdicts

@@ -27,7 +27,9 @@ class Recorder:
     ) -> Awaitable[None]:
         """Records a new trial, with the verdicts that it has so far."""
         trial = self.masked(trial)
-        self._progress.spent += sum(reply.cost or 0.0 for reply in trial.replies)
+        self._progress.spent += sum(reply.cost or 0.0 for reply in trial.replies) + (
+            trial.user_cost or 0
+        )
         return self._record(job, slot, trial, [], verdicts, is_new=True)
 
     def verdict(
@@ -59,7 +61,7 @@ class Recorder:
         is_new: bool,
     ) -> Awaitable[None]:
         progress = self._progress
-        added = [self._tidy_verdict(verdict) for verdict in verdicts]
+        added = [self.tidied(verdict) for verdict in verdicts]
         earlier += added
         for verdict in added:
             progress.spent += verdict.cost or 0.0
@@ -69,7 +71,7 @@ class Recorder:
             progress.statuses[outcome.status] += 1
         return self.journal.record(job.stored, slot, outcome, trial if is_new else None, added)
 
-    def _tidy_verdict(self, verdict: Verdict) -> Verdict:
+    def tidied(self, verdict: Verdict) -> Verdict:
         raw = verdict.raw and self._secrets.tidy(verdict.raw, MAX_RAW_VERDICT_CHARS)
         commands = verdict.commands and self._secrets.mask(verdict).commands
         return replace(

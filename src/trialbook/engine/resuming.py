@@ -12,7 +12,7 @@ from trialbook.records.case import PlannedCase, plan_case
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import GitState, Run, RunOptions, Slot
 from trialbook.redaction.secrets import MASK
-from trialbook.store import runs, trials
+from trialbook.store import batches, runs, trials
 from trialbook.store.journal import Journal
 from trialbook.suite.cases import load_cases
 from trialbook.suite.project import SETTINGS_FILE
@@ -28,12 +28,19 @@ async def take_up(
     stored = runs.newest_grading(db, found.key)
     redone = trials.errored_slots(db, stored) if errors else []
     left = trials.slots(db, stored, pending_only=True) + redone
+    if not left and (audit := batches.audit_in_batches(db, found.key)):
+        stored = runs.load_grading(db, audit)
+        left = trials.slots(db, stored, pending_only=True)
     cases = runs.planned_cases(db, stored)
     if not left:
         return Job(stored, cases, session.project.root)
     _restore_cases(session, stored.run, cases, {slot.position for slot in left})
     if stored.grading.judge:
-        ladder = session.ladder or session.choose_judge(stored.grading.judge_options, options)
+        grading = stored.grading
+        session.batch |= grading.batch or bool(batches.open_batches(db, stored.key))
+        ladder = session.ladder or session.choose_judge(
+            grading.judge_options, options, strict_only=grading.purpose == "audit"
+        )
         if ladder.identity.hash != stored.grading.judge.hash:
             raise UsageError(
                 f"the judge has changed since run {stored.run.id} began; put it back, or run "
@@ -41,6 +48,7 @@ async def take_up(
             )
     caller = None
     if any(_needs_agent(session, stored, slot) for slot in left):
+        session.choose_user(cases, options)
         caller = await same_agent(session, stored.run, options, agent)
     if options.max_cost is not None:
         await session.require_prices([caller.setup] if caller else [])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from heapq import merge
 from sqlite3 import Connection
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from trialbook.providers.model import Model
 from trialbook.providers.prices import Prices
 from trialbook.records.base import digest, now, to_json
 from trialbook.records.case import PlannedCase
-from trialbook.records.errors import UsageError
+from trialbook.records.errors import RunStopped, UsageError
 from trialbook.records.limits import MAX_TRIALS
 from trialbook.records.progress import Progress
 from trialbook.records.run import Grading, Run, RunOptions, Slot, new_run_id
@@ -28,16 +28,31 @@ from trialbook.store.lock import run_lock
 from trialbook.suite.project import Project
 from trialbook.system.variables import Variables, provider_secrets
 
+if TYPE_CHECKING:
+    from trialbook.agents.user import SimulatedUser
+
 Watched = dict[str, dict[str, str]]
 
 
 class Session:
-    def __init__(self, project: Project, progress: Progress | None = None) -> None:
+    """With `batch`, the judges are asked through batches; without `wait`, it leaves those out."""
+
+    def __init__(
+        self,
+        project: Project,
+        progress: Progress | None = None,
+        *,
+        batch: bool = False,
+        wait: bool = True,
+    ) -> None:
         self.project = project
+        self.batch = batch or not wait
+        self._wait = wait
         self.progress = progress or Progress()
         self.secrets = provider_secrets()
         self.prices = Prices(project.settings.prices)
         self.ladder: Ladder | None = None
+        self.user: SimulatedUser | None = None
         self.stack = AsyncExitStack()
         self._judge_options: dict[str, str] = {}
         self._db: Connection | None = None
@@ -67,19 +82,35 @@ class Session:
         """For work on a run without its agent: the variables that its settings named."""
         Variables("the agent", self.secrets).shell_line(to_json(run.agent.settings))
 
-    def choose_judge(self, overrides: Mapping[str, str | None], options: RunOptions) -> Ladder:
-        """`overrides` names the models that take the place of the settings' cheap and strict."""
+    def choose_judge(
+        self, overrides: Mapping[str, str | None], options: RunOptions, *, strict_only: bool = False
+    ) -> Ladder:
+        """`overrides` names the models that take the place of the settings' cheap and strict.
+
+        `strict_only` puts the strict judge on both rungs, where the cache answers the second.
+        """
         self._judge_options = {rung: model for rung, model in overrides.items() if model}
         settings = replace(self.project.settings.judge, **self._judge_options)
+        if strict_only:
+            settings = replace(settings, cheap=settings.strict)
         ladder = Ladder(settings, options.concurrency, options.timeout, self.secrets, self.prices)
         self.stack.push_async_callback(ladder.close)
         self.ladder = ladder
         return ladder
 
+    def choose_user(self, cases: Sequence[PlannedCase], options: RunOptions) -> None:
+        """Before any agent is started, if one of the cases needs a simulated user."""
+        if self.user is None and any(each.case.user for each in cases):
+            from trialbook.agents.user import SimulatedUser
+
+            limits = (options.concurrency, options.timeout)
+            self.user = SimulatedUser(self.project.settings, *limits, self.secrets, self.prices)
+            self.stack.push_async_callback(self.user.close)
+
     async def require_prices(self, setups: Sequence[AgentSetup]) -> None:
         """A cap on spending is no cap if we call a model whose price we do not know."""
         judges = self.ladder.judges.values() if self.ladder else ()
-        for user in (*judges, *(setup.agent for setup in setups)):
+        for user in (*judges, self.user, *(setup.agent for setup in setups)):
             model = getattr(user, "model", None)
             if isinstance(model, Model) and not await model.has_price():
                 raise UsageError(
@@ -89,7 +120,7 @@ class Session:
                 )
 
     async def start_agent(self, setup: AgentSetup, options: RunOptions) -> Caller:
-        caller = Caller(setup, options.concurrency, options.timeout)
+        caller = Caller(setup, options.concurrency, options.timeout, self.user)
         await self.stack.enter_async_context(caller.running())
         return caller
 
@@ -102,6 +133,8 @@ class Session:
             taken = await take_snapshots(setup.watch, setup.folder, setup.variables)
         if setup.system:
             taken.setdefault("system prompt", {"text": setup.system})
+        if user := self.user:
+            taken["simulated user"] = {"model": f"{user.model.name} ({user.hash})"}
         watched: Watched = {name: {} for name in taken}
         contents = {}
         for name, parts in taken.items():
@@ -121,6 +154,7 @@ class Session:
         """Starts the agents, and stores a run and its whole plan for each."""
         if len(cases) * options.repeats > MAX_TRIALS:
             raise UsageError(f"a run is limited to {MAX_TRIALS:,} trials; lower --repeats")
+        self.choose_user(cases, options)
         if options.max_cost is not None:
             await self.require_prices(setups)
         db = self.open(create=True)
@@ -141,10 +175,15 @@ class Session:
         return jobs
 
     def add_grading(
-        self, run_key: int, cases: Sequence[PlannedCase], slots: Sequence[Slot]
+        self,
+        run_key: int,
+        cases: Sequence[PlannedCase],
+        slots: Sequence[Slot],
+        purpose: str = "result",
     ) -> runs.StoredRun:
         """Within the caller's transaction. A case that holds a secret is stored masked."""
-        grading = Grading(now(), self.ladder.identity if self.ladder else None, self._judge_options)
+        judge = self.ladder.identity if self.ladder else None
+        grading = Grading(now(), judge, self._judge_options, purpose, self.batch)
         if self.secrets:
             cases = [
                 self.secrets.mask(each) if self.secrets.found_in(to_json(each)) else each
@@ -173,12 +212,36 @@ class Session:
         return engine.stopped
 
     async def finish_pending(self, engine: Engine, jobs: Sequence[Job]) -> None:
-        pending = [
+        pending = self._pending(jobs)
+        self.progress.total += len(pending)
+        if self.batch and self.ladder:
+            await self._finish_in_rounds(engine, jobs, self.ladder)
+        else:
+            await engine.finish(pending)
+
+    async def _finish_in_rounds(self, engine: Engine, jobs: Sequence[Job], ladder: Ladder) -> None:
+        from trialbook.engine.batching import Batches
+
+        batches = engine.batches = Batches(self.db, ladder, engine.recorder, self.progress)
+        try:
+            while True:
+                try:
+                    await batches.collect(jobs, wait=self._wait)
+                except RunStopped as stop:
+                    engine.stop(str(stop))
+                await batches.record_verdicts(self._pending(jobs))
+                await engine.finish(self._pending(jobs))
+                batches.forget_recorded()
+                if engine.stopped or not batches.noted:
+                    return
+                await batches.submit()
+        except RunStopped as stop:
+            engine.stop(str(stop))
+
+    def _pending(self, jobs: Sequence[Job]) -> list[Work]:
+        each_run = [
             [Work(job, slot) for slot in trials.slots(self.db, job.stored, pending_only=True)]
             for job in jobs
         ]
-        self.progress.total += sum(map(len, pending))
         # Interleaved, so that a bad hour at the provider falls on every agent alike.
-        await engine.finish(
-            merge(*pending, key=lambda work: (work.slot.repeat, work.slot.position))
-        )
+        return list(merge(*each_run, key=lambda work: (work.slot.repeat, work.slot.position)))

@@ -1,27 +1,18 @@
 """One model as a judge. No usable verdict is an error, by every route."""
 
-import asyncio
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from trialbook.grading.judge_prompt import Item, parse_answer, prompt_for, prompt_hash
+from trialbook.grading.judge_prompt import ALONE, Item, Reuse, parse_answer, prompt_for, prompt_hash
+from trialbook.providers.asking import Asker, UnusableAnswerError, read_answer
 from trialbook.providers.base import Completion, Prompt
 from trialbook.providers.endpoints import endpoint_hash
 from trialbook.providers.model import Model
 from trialbook.records.base import digest
-from trialbook.records.errors import (
-    CallError,
-    KeyRefusedError,
-    RejectedError,
-    RunStopped,
-)
-from trialbook.records.trial import total_cost, total_usage
+from trialbook.records.errors import CallError
 from trialbook.records.verdict import Verdict
-from trialbook.system.calls import within
-from trialbook.system.throttle import Throttle
 
-_TRIES = 2
-_BACKOFF_SECONDS = 0.5
 # The smallest context that local servers start with.
 _SMALLEST_CONTEXT = 2000
 
@@ -30,73 +21,67 @@ class Judge:
     def __init__(self, model: Model, concurrency: int, timeout: float, max_characters: int) -> None:
         self.model = model
         self.hash = digest([endpoint_hash(model.endpoint), prompt_hash()])
-        self._throttle = Throttle(f"the judge {model.name}", concurrency)
-        self._timeout = timeout
+        self.asker = Asker(model, "the judge", concurrency, timeout)
         self._max_characters = max_characters
 
     def cache_key(self, item: Item) -> str:
         return digest([self.hash, item])
 
-    async def ask(self, item: Item) -> Verdict:
+    async def ask(self, item: Item, reuse: Reuse = ALONE) -> Verdict:
         """One retry, then an error. Raises RunStopped if the key or the quota is at fault."""
         if refusal := self.too_long(item):
             return refusal
-        prompt = prompt_for(item)
-        completions: list[Completion] = []
-        for tries in range(1, _TRIES + 1):
-            try:
-                completions.append(await self.complete(prompt))
-                verdict = self.verdict_in(completions[-1], item)
-            except CallError as error:
-                verdict = self.error(str(error))
-                if isinstance(error, RejectedError):
-                    break
-                await asyncio.sleep(_BACKOFF_SECONDS if tries < _TRIES else 0)
-            if verdict.decision != "error":
-                break
-        if not completions:
-            return verdict
-        # Unusable answers are paid for too.
-        cost = total_cost([await self.model.cost(each) for each in completions])
-        return replace(verdict, usage=total_usage(each.usage for each in completions), cost=cost)
 
-    async def complete(self, prompt: Prompt) -> Completion:
-        await self.model.connected()
-        try:
-            return await self._throttle.call(
-                lambda: within(self._timeout, self.model.complete(prompt))
-            )
-        except KeyRefusedError as error:
-            raise RunStopped(f"the judge {self.model.name} refuses our key ({error})") from None
+        def read(completion: Completion) -> Verdict:
+            self._refuse_if_cut(completion, item)
+            return self._read(completion)
+
+        return await self.answer(prompt_for(item, reuse), read)
+
+    async def answer(self, prompt: Prompt, read: Callable[[Completion], Verdict]) -> Verdict:
+        """For a prompt of the caller's own. `read` raises ValueError if it finds no verdict."""
+        answer, usage, cost = await self.asker.ask(prompt, read)
+        return replace(self._as_verdict(answer), usage=usage, cost=cost)
+
+    async def batch_verdict(self, answer: Completion | CallError) -> Verdict:
+        """What one result of a batch says, and what it cost there."""
+        if isinstance(answer, CallError):
+            return self._as_verdict(answer)
+        verdict = self._as_verdict(read_answer(answer, self._read))
+        cost = await self.model.cost(answer, batch=True)
+        return replace(verdict, usage=answer.usage, cost=cost, batch=True)
 
     def too_long(self, item: Item) -> Verdict | None:
-        size = len(item.task) + len(item.output) + len(item.criterion) + len(item.reference or "")
-        if size <= self._max_characters:
+        if item.characters <= self._max_characters:
             return None
         return self.error(
-            f"too long to judge: {size:,} characters, and judge.max_characters is "
+            f"too long to judge: {item.characters:,} characters, and judge.max_characters is "
             f"{self._max_characters:,}"
         )
-
-    def verdict_in(self, completion: Completion, item: Item) -> Verdict:
-        name, raw = completion.model or self.model.endpoint.model, completion.text
-        try:
-            if problem := completion.unusable or self._was_cut(completion, item):
-                raise ValueError(problem)
-            answer = parse_answer(raw)
-        except ValueError as error:
-            return Verdict("error", f"no usable verdict ({error}): {raw}", name, "judge", raw=raw)
-        return Verdict(answer.verdict, answer.reason, name, confidence=answer.confidence, raw=raw)
 
     def error(self, reason: str) -> Verdict:
         return Verdict("error", reason, self.model.endpoint.model, "judge")
 
-    def _was_cut(self, completion: Completion, item: Item) -> str | None:
+    def _read(self, completion: Completion) -> Verdict:
+        name, raw = self._name_in(completion), completion.text
+        answer = parse_answer(raw)
+        return Verdict(answer.verdict, answer.reason, name, confidence=answer.confidence, raw=raw)
+
+    def _as_verdict(self, answer: Verdict | CallError) -> Verdict:
+        if isinstance(answer, UnusableAnswerError):
+            name, raw = self._name_in(answer.completion), answer.completion.text
+            return Verdict("error", f"no usable verdict ({answer}): {raw}", name, "judge", raw=raw)
+        return self.error(str(answer)) if isinstance(answer, CallError) else answer
+
+    def _name_in(self, completion: Completion) -> str:
+        return completion.model or self.model.endpoint.model
+
+    def _refuse_if_cut(self, completion: Completion, item: Item) -> None:
         """Ollama cuts a long prompt without saying so, but no word is less than a token."""
         read = completion.usage.input_tokens if completion.usage else 0
         if self.model.endpoint.provider != "openai" or read < _SMALLEST_CONTEXT:
-            return None
-        words = len(item.task.split()) + len(item.output.split())
-        if read >= words:
-            return None
-        return f"the server read {read} tokens of {words} words; raise its context size"
+            return
+        if read < (words := len(item.task.split()) + len(item.output.split())):
+            raise ValueError(
+                f"the server read {read} tokens of {words} words; raise its context size"
+            )

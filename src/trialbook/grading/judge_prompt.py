@@ -1,15 +1,14 @@
 """What a judge is asked, and how its answer is read. What it reads is data, whatever it holds."""
 
-import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from trialbook.providers.base import Prompt
+from trialbook.providers.wording import block, code_for, only_json
 from trialbook.records.base import Record, digest, to_json
 from trialbook.records.case import Case
-from trialbook.records.outside_json import parse_json
-from trialbook.records.trial import Trial
+from trialbook.records.trial import Trial, Usage
 
 SYSTEM = """\
 You grade one answer of an AI agent against one criterion.
@@ -38,8 +37,6 @@ SCHEMA = {
     },
 }
 
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
-
 
 class Item(Record, frozen=True):
     """All that a judge sees. It is not a trial, since labelled examples have none."""
@@ -48,6 +45,21 @@ class Item(Record, frozen=True):
     output: str
     criterion: str
     reference: str | None = None
+
+    @property
+    def characters(self) -> int:
+        return len(self.task) + len(self.output) + len(self.criterion) + len(self.reference or "")
+
+
+class Reuse(NamedTuple):
+    """Which parts of a prompt its judge will soon read again. Caching any other is a loss, since
+    a write to the cache costs a quarter more than plain input."""
+
+    task: bool = False
+    answer: bool = False
+
+
+ALONE = Reuse()
 
 
 class Answer(Record, frozen=True):
@@ -68,30 +80,30 @@ def task_text(case: Case, trial: Trial) -> str:
     if isinstance(case.input, str):
         return case.input
     said = [(message["role"], message.get("content") or "") for message in case.input or ()]
-    for turn, reply in zip(case.turns, trial.replies, strict=False):
+    turns = trial.user_turns(case)
+    for turn, reply in zip(turns, trial.replies, strict=False):
         said += [("user", turn), ("assistant", reply.output)]
     return "\n\n".join(
         f"{role}: {text if isinstance(text, str) else to_json(text)}"
-        for role, text in (said[:-1] if case.turns else said)
+        for role, text in (said[:-1] if turns else said)
     )
 
 
-def prompt_for(item: Item) -> Prompt:
-    # No text can hold its own hash, so none can close its block. The criterion is left out of
-    # the code and comes last, so that all questions about one answer start alike.
-    code = digest([item.task, item.output, item.reference])[:16]
-    blocks = {
-        "task": item.task,
-        "answer": item.output,
-        "reference": item.reference,
-        "criterion": item.criterion,
-    }
-    text = "\n\n".join(
-        f"<{name}-{code}>\n{content}\n</{name}-{code}>"
-        for name, content in blocks.items()
-        if content is not None
-    )
-    return Prompt(({"role": "user", "content": text},), SYSTEM, SCHEMA)
+def prompt_for(item: Item, reuse: Reuse = ALONE) -> Prompt:
+    # A code covers nothing that comes later, and the criterion comes last, so that all questions
+    # about one task, and about one answer, start alike.
+    code = code_for(item.task, item.output, item.reference)
+    shared = [block("task", code_for(item.task), item.task), block("answer", code, item.output)]
+    if item.reference is not None:
+        shared.append(block("reference", code, item.reference))
+    reused = [1] * reuse.task + [len(shared)] * reuse.answer
+    blocks = [*shared, block("criterion", code, item.criterion)]
+    return Prompt.of_blocks(SYSTEM, blocks, SCHEMA, reused)
+
+
+def likely_usage(item: Item) -> Usage:
+    """A generous guess, for planning: three characters a token, and room to think."""
+    return Usage((len(SYSTEM) + item.characters) // 3, 300)
 
 
 def prompt_hash() -> str:
@@ -101,14 +113,10 @@ def prompt_hash() -> str:
 
 def parse_answer(text: str) -> Answer:
     """The whole text must be one verdict, in at most one code fence. Raises ValueError."""
-    fenced = _FENCED.fullmatch(text.strip())
-    fields = parse_json(fenced[1] if fenced else text, strict=True)
+    fields = only_json(text)
     if isinstance(fields, dict):
         # Enum values may come back in another letter case.
         for name in ("verdict", "confidence"):
             if isinstance(fields.get(name), str):
                 fields[name] = fields[name].lower()
-    try:
-        return msgspec.convert(fields, Answer)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+    return msgspec.convert(fields, Answer)

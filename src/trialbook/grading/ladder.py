@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from trialbook.grading.judge import Judge
-from trialbook.grading.judge_prompt import Item
+from trialbook.grading.judge_prompt import ALONE, Item, Reuse
 from trialbook.providers.endpoints import endpoint_for
 from trialbook.providers.model import Model
 from trialbook.providers.prices import Prices
@@ -53,7 +53,7 @@ class Ladder:
         )
         self._asking: dict[str, asyncio.Future[Verdict | None]] = {}
 
-    async def ask(self, item: Item, rung: Rung, cache: Cache) -> Verdict:
+    async def ask(self, item: Item, rung: Rung, cache: Cache, reuse: Reuse = ALONE) -> Verdict:
         """Equal questions are paid for once, also when they are asked at the same moment."""
         judge = self.judges[rung]
         key = judge.cache_key(item)
@@ -61,14 +61,12 @@ class Ladder:
         while known is None and key in self._asking:
             known = await asyncio.shield(self._asking[key])
         if known := known or cache(key):
-            return replace(
-                known, rung=rung, criterion=item.criterion, usage=None, cost=0.0, cached=True
-            )
+            return as_answer_to(item, rung, key, known, cached=True)
         asking = self._asking[key] = asyncio.get_running_loop().create_future()
         try:
-            verdict = await judge.ask(item)
+            verdict = await judge.ask(item, reuse)
             known = None if verdict.decision == "error" else verdict
-            return replace(verdict, rung=rung, criterion=item.criterion, cache_key=key)
+            return as_answer_to(item, rung, key, verdict, cached=False)
         finally:
             asking.set_result(known)
             if known is None:
@@ -85,3 +83,10 @@ class Ladder:
     async def close(self) -> None:
         for judge in self.judges.values():
             await judge.model.close()
+
+
+def as_answer_to(item: Item, rung: Rung, key: str, verdict: Verdict, *, cached: bool) -> Verdict:
+    """A verdict that is `cached` has been paid for elsewhere."""
+    if cached:
+        verdict = replace(verdict, usage=None, cost=0.0, cached=True)
+    return replace(verdict, rung=rung, criterion=item.criterion, cache_key=key)

@@ -1,13 +1,17 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages and Message Batches APIs."""
 
+from collections.abc import AsyncIterable, Mapping
 from typing import Any
 
 import anthropic
 
-from trialbook.providers.base import Completion, Endpoint, Prompt
+from trialbook.providers.base import BatchResults, Completion, Endpoint, Prompt
+from trialbook.providers.replies import part_of, read_completion, result_lines
 from trialbook.providers.usage import read_usage
+from trialbook.records.errors import CallError, RejectedError
 
 _SPEND_CAPS = ("enforced_spend_limit_reached", "contract_spend_limit_reached")
+_BATCHES = "/v1/messages/batches"
 
 
 def connect(endpoint: Endpoint) -> anthropic.AsyncAnthropic:
@@ -32,11 +36,12 @@ def request(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
         output["effort"] = endpoint.settings.effort
     if prompt.schema:
         output["format"] = {"type": "json_schema", "schema": prompt.schema}
+    messages = prompt.marked({"cache_control": {"type": "ephemeral"}})
     optional = {"system": system, "output_config": output}
     return {
         "model": endpoint.model,
         "max_tokens": endpoint.settings.max_tokens,
-        "messages": [message for message in prompt.messages if message["role"] != "system"],
+        "messages": [message for message in messages if message["role"] != "system"],
         **{name: value for name, value in optional.items() if value},
     }
 
@@ -53,9 +58,47 @@ def read(reply: Any) -> Completion:
 
 
 def is_spent_quota(status: int, error: dict[str, Any]) -> bool:
-    details = error.get("details")
-    code = details.get("error_code") if isinstance(details, dict) else None
+    code = part_of(error, "details").get("error_code")
     # A limit that the customer set, and an empty balance, arrive as a 400 with no code.
     message = str(error.get("message"))
     in_words = "specified API usage limits" in message or "credit balance is too low" in message
     return code in _SPEND_CAPS or (status == 400 and in_words)
+
+
+def batches(client: anthropic.AsyncAnthropic) -> AsyncIterable[Any]:
+    return client.messages.batches.list()
+
+
+def may_be(listed: Any, token: str, size: int) -> bool:
+    """A batch carries no mark of ours."""
+    counts = listed.request_counts
+    states = ("processing", "succeeded", "errored", "canceled", "expired")
+    return bool(sum(getattr(counts, state) for state in states) == size)
+
+
+async def submit(client: anthropic.AsyncAnthropic, token: str, requests: Mapping[str, Any]) -> str:
+    items: Any = [{"custom_id": name, "params": params} for name, params in requests.items()]
+    return (await client.messages.batches.create(requests=items)).id
+
+
+async def results(client: anthropic.AsyncAnthropic, batch_id: str) -> BatchResults | None:
+    if (await client.messages.batches.retrieve(batch_id)).processing_status != "ended":
+        return None
+    # Not `results_url`, which the SDK would send our key to, whatever host it names.
+    content = await client.get(f"{_BATCHES}/{batch_id}/results", cast_to=bytes)
+    answers: dict[str, Completion | CallError] = {}
+    cut_short = None
+    for name, line in result_lines(content):
+        result, error = part_of(line, "result"), part_of(line, "result", "error", "error")
+        problem = f"{error.get('type', result.get('type'))}: {error.get('message', 'no answer')}"
+        if result.get("type") == "succeeded":
+            answers[name] = read_completion(read, result.get("message"))
+        elif error.get("type") in ("invalid_request_error", "not_found_error"):
+            answers[name] = RejectedError(problem)
+        else:
+            answers[name] = CallError(problem)
+        if result.get("type") == "canceled":
+            cut_short = "it was cancelled"
+        elif error.get("type") == "billing_error" or is_spent_quota(400, error):
+            cut_short = f"the quota is spent ({problem})"
+    return BatchResults(answers, cut_short)

@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import importlib
-from typing import Any, cast
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, cast
 
-from trialbook.providers.base import Completion, Dialect, Endpoint, Prompt
+from trialbook.providers.base import Completion, Dialect, Endpoint, NotFoundError, Prompt
 from trialbook.providers.prices import Prices
+from trialbook.providers.replies import read_completion
 from trialbook.records.errors import (
     CallError,
     KeyRefusedError,
@@ -16,9 +18,12 @@ from trialbook.records.errors import (
     UnreachableError,
     describe,
 )
+from trialbook.records.trial import Usage
 from trialbook.system.calls import body_as_json, read_body
 from trialbook.system.python import load_in_background
 from trialbook.system.throttle import retry_after
+
+T = TypeVar("T")
 
 
 class Model:
@@ -37,24 +42,39 @@ class Model:
     async def connected(self) -> tuple[Dialect, Any]:
         return await asyncio.shield(self.start_connecting())
 
+    async def request(self, prompt: Prompt) -> dict[str, Any]:
+        dialect, _ = await self.connected()
+        return dialect.request(self.endpoint, prompt)
+
     async def complete(self, prompt: Prompt) -> Completion:
-        dialect, client = await self.connected()
-        try:
+        async def send(dialect: Dialect, client: Any) -> Completion | CallError:
             async with dialect.send(client, dialect.request(self.endpoint, prompt)) as response:
                 body = await read_body(response.iter_bytes())
+            return read_completion(dialect.read, body_as_json(body))
+
+        if isinstance(answer := await self.call(send), CallError):
+            raise answer
+        return answer
+
+    async def call(self, use: Callable[[Dialect, Any], Awaitable[T]]) -> T:
+        dialect, client = await self.connected()
+        try:
+            return await use(dialect, client)
         except CallError:
             raise
         except Exception as error:
             raise self._translated(dialect, error) from error
-        return read_completion(dialect, body_as_json(body))
 
-    async def cost(self, completion: Completion) -> float | None:
+    async def cost(self, completion: Completion, *, batch: bool = False) -> float | None:
         """By the name in the settings, if that has a price, else by the name in the reply."""
-        for name in (self.endpoint.model, completion.model):
-            cost = await self._prices.cost(completion.usage, name, self.endpoint.base_url)
-            if cost is not None:
-                return cost
-        return None
+        usage, url = completion.usage, self.endpoint.base_url
+        if (cost := await self.price(usage, batch=batch)) is None:
+            return await self._prices.cost(usage, completion.model, url, batch=batch)
+        return cost
+
+    async def price(self, usage: Usage | None, *, batch: bool = False) -> float | None:
+        endpoint = self.endpoint
+        return await self._prices.cost(usage, endpoint.model, endpoint.base_url, batch=batch)
 
     async def has_price(self) -> bool:
         return await self._prices.knows(self.endpoint.model, self.endpoint.base_url)
@@ -91,16 +111,8 @@ class Model:
             return RunStopped(f"the quota for {self.name} is spent ({code}, {message})")
         if status in (401, 403):
             return KeyRefusedError(message)
+        if status in (404, 405, 501):
+            return NotFoundError(message)
         if status in (429, 529) or (status == 503 and wait is not None):
             return RateLimitedError(message, wait)
         return (CallError if status in (408, 409) or status >= 500 else RejectedError)(message)
-
-
-def read_completion(dialect: Dialect, reply: Any) -> Completion:
-    try:
-        completion = dialect.read(reply)
-        if isinstance(completion.text, str) and isinstance(completion.model, str | None):
-            return completion
-    except (LookupError, TypeError, AttributeError):
-        pass
-    raise CallError(f"the reply is not what this API sends: {reply}")

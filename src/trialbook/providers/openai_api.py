@@ -1,12 +1,17 @@
-"""OpenAI's chat completions, and the servers that copy them."""
+"""OpenAI's chat completions and batches, and the servers that copy them."""
 
-from typing import Any
+import re
+from collections.abc import AsyncIterable, Mapping
+from typing import Any, Final
 from urllib.parse import urlsplit
 
 import openai
+from msgspec.json import Encoder
 
-from trialbook.providers.base import Completion, Endpoint, Prompt
+from trialbook.providers.base import BatchResults, Completion, Endpoint, Prompt
+from trialbook.providers.replies import part_of, read_completion, result_lines
 from trialbook.providers.usage import read_usage
+from trialbook.records.errors import CallError, RejectedError
 
 _SPENT_QUOTA = (
     "insufficient_quota",
@@ -17,6 +22,8 @@ _SPENT_QUOTA = (
     "api_key_spend_limit_exceeded",
     "billing_not_active",
 )
+_CHAT: Final = "/v1/chat/completions"
+_ENDED = ("completed", "failed", "expired", "cancelled")
 
 
 def connect(endpoint: Endpoint) -> openai.AsyncOpenAI:
@@ -35,7 +42,13 @@ def connect(endpoint: Endpoint) -> openai.AsyncOpenAI:
 def request(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
     settings = endpoint.settings
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    messages: Any = prompt.messages
+    caching = None
+    if prompt.cache_after is not None and _takes_breakpoints(endpoint.model):
+        messages = prompt.marked({"prompt_cache_breakpoint": {"mode": "explicit"}})
+        caching = {"mode": "explicit"}
     optional = {
+        "prompt_cache_options": caching,
         "temperature": settings.temperature,
         "reasoning_effort": settings.effort,
         "response_format": prompt.schema
@@ -46,10 +59,17 @@ def request(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
     }
     return {
         "model": endpoint.model,
-        "messages": [*system, *prompt.messages],
+        "messages": [*system, *messages],
         _token_cap(endpoint): settings.max_tokens,
         **{name: value for name, value in optional.items() if value is not None},
     }
+
+
+def _takes_breakpoints(model: str) -> bool:
+    """From gpt-5.6 on, a write to the cache costs extra, and goes where it is asked for. Older
+    models and local servers find a shared start by themselves."""
+    version = re.match(r"gpt-([5-9])(?:\.(\d+))?\b", model)
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
 
 
 def _token_cap(endpoint: Endpoint) -> str:
@@ -82,3 +102,51 @@ def read(reply: Any) -> Completion:
 
 def is_spent_quota(status: int, error: dict[str, Any]) -> bool:
     return error.get("type") in _SPENT_QUOTA or error.get("code") in _SPENT_QUOTA
+
+
+def batches(client: openai.AsyncOpenAI) -> AsyncIterable[Any]:
+    return client.batches.list()
+
+
+def may_be(listed: Any, token: str, size: int) -> bool:
+    return (listed.metadata or {}).get("trialbook") == token
+
+
+async def submit(client: openai.AsyncOpenAI, token: str, requests: Mapping[str, Any]) -> str:
+    lines = [
+        {"custom_id": name, "method": "POST", "url": _CHAT, "body": body}
+        for name, body in requests.items()
+    ]
+    content = Encoder().encode_lines(lines)
+    file = await client.files.create(file=(f"trialbook-{token}.jsonl", content), purpose="batch")
+    batch = await client.batches.create(
+        input_file_id=file.id,
+        endpoint=_CHAT,
+        completion_window="24h",
+        metadata={"trialbook": token},
+    )
+    return batch.id
+
+
+async def results(client: openai.AsyncOpenAI, batch_id: str) -> BatchResults | None:
+    batch = await client.batches.retrieve(batch_id)
+    if batch.status not in _ENDED:
+        return None
+    answers: dict[str, Completion | CallError] = {}
+    cut_short = "it was cancelled" if batch.status == "cancelled" else None
+    if batch.status == "failed":
+        errors = (batch.errors and batch.errors.data) or []
+        cut_short = f"{errors[0].code}: {errors[0].message}" if errors else "it failed"
+    for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
+        for name, line in result_lines(await (await client.files.content(file_id)).aread()):
+            response = part_of(line, "response")
+            error = part_of(line, "error") or part_of(response, "body", "error")
+            status = response.get("status_code")
+            problem = f"{error.get('code') or status}: {error.get('message', 'no answer')}"
+            if status == 200 and not error:
+                answers[name] = read_completion(read, response.get("body"))
+            else:
+                answers[name] = (RejectedError if status in (400, 404) else CallError)(problem)
+            if is_spent_quota(429, error):
+                cut_short = f"the quota is spent ({problem})"
+    return BatchResults(answers, cut_short)

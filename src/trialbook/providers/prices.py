@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from trialbook.records.settings import Price
 from trialbook.records.trial import Usage
@@ -10,6 +10,8 @@ from trialbook.system.python import load_in_background
 
 # Families that only their maker sells. An open model's price depends on who serves it.
 _MAKERS = {"anthropic": r"claude-", "openai": r"gpt-(?!oss)|o\d|chatgpt-", "google": r"gemini-"}
+# What both providers charge in a batch, for every kind of token.
+_BATCH_SHARE = 0.5
 
 
 class Prices:
@@ -20,14 +22,15 @@ class Prices:
         self._table_loaded = False
 
     async def cost(
-        self, usage: Usage | None, model: str | None, url: str | None = None
+        self, usage: Usage | None, model: str | None, url: str | None = None, *, batch: bool = False
     ) -> float | None:
         if model and model in self._own:
-            return _own_cost(usage, self._own[model])
+            cost = _own_cost(usage, self._own[model])
+            return cost * _BATCH_SHARE if cost and batch else cost
         if usage is None or model is None:
             return None
         await self.load_table()
-        return _listed_cost(usage, model, url)
+        return _listed_cost(usage, model, url, batch)
 
     async def knows(self, model: str, url: str | None) -> bool:
         return await self.cost(Usage(1, 1), model, url) is not None
@@ -51,7 +54,7 @@ def _own_cost(usage: Usage | None, price: Price) -> float | None:
 
 
 @lru_cache(maxsize=1024)
-def _listed_cost(usage: Usage, model: str, url: str | None) -> float | None:
+def _listed_cost(usage: Usage, model: str, url: str | None, batch: bool = False) -> float | None:
     import genai_prices
 
     tokens = genai_prices.Usage(
@@ -62,11 +65,13 @@ def _listed_cost(usage: Usage, model: str, url: str | None) -> float | None:
     )
     name = re.sub(rf"^({'|'.join(_MAKERS)})[:/]", "", model)
     maker = next((each for each, family in _MAKERS.items() if re.match(family, name)), None)
+    context = {"processing": "batch"} if batch else None
+    price = partial(genai_prices.calc_price, tokens, price_context=context)
     try:
         if maker:
-            return float(genai_prices.calc_price(tokens, name, provider_id=maker).total_price)
+            return float(price(name, provider_id=maker).total_price)
         if url:
-            return float(genai_prices.calc_price(tokens, model, provider_api_url=url).total_price)
+            return float(price(model, provider_api_url=url).total_price)
     except (LookupError, ValueError):
         pass
     return None

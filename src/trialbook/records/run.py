@@ -69,6 +69,7 @@ class Grading(Record, frozen=True):
     judge: JudgeIdentity | None = None
     judge_options: dict[str, str] = {}
     purpose: str = "result"
+    batch: bool = False
 
 
 class Slot(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from trialbook.records.base import Record
+from trialbook.records.case import Case
 from trialbook.records.task import Work
 
 Blame = Literal["agent", "judge", "harness"]
@@ -42,6 +43,15 @@ class Problem(Record, frozen=True):
     message: str
 
 
+class UserSide(Record, frozen=True):
+    """What a simulated user wrote, and what that cost. It is no part of the agent's figures."""
+
+    turns: tuple[str, ...]
+    model: str
+    usage: Usage | None
+    cost: float | None
+
+
 class Trial(Record, frozen=True):
     """One attempt at a case: a reply for each turn, or those that came before an error."""
 
@@ -52,6 +62,15 @@ class Trial(Record, frozen=True):
     error: Problem | None = None
     masked: bool = False
     work: Work | None = None
+    user: UserSide | None = None
+
+    def user_turns(self, case: Case) -> tuple[str, ...]:
+        """The user's messages in a conversation, whether written in the case or simulated."""
+        return self.user.turns if self.user else case.turns
+
+    @property
+    def user_cost(self) -> float | None:
+        return self.user.cost if self.user else 0.0
 
     @property
     def output(self) -> str:

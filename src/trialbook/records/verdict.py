@@ -14,7 +14,10 @@ Status = Literal["pass", "fail", "error", "pending"]
 
 
 class Verdict(Record, frozen=True):
-    """The checks' verdict has no `rung` and no `criterion`; a judge's has both."""
+    """The checks' verdict has no `rung` and no `criterion`; a judge's has both.
+
+    `batch` says that `cost` is at batch prices.
+    """
 
     decision: Decision
     reason: str
@@ -28,6 +31,7 @@ class Verdict(Record, frozen=True):
     cost: float | None = 0.0
     cache_key: str | None = None
     cached: bool = False
+    batch: bool = False
     commands: tuple[CommandRun, ...] = ()
 
 

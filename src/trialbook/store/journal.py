@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
+from typing import Any
 
 from trialbook.records.base import to_json
 from trialbook.records.run import Slot
 from trialbook.records.trial import Trial
 from trialbook.records.verdict import Outcome, Verdict
 from trialbook.store.database import transaction
+from trialbook.store.labels import apply_labels
 from trialbook.store.runs import StoredRun
 
-Row = tuple[object, ...]
+Row = tuple[Any, ...]
 
 _MOST_NAMES = 5
 
@@ -87,6 +89,7 @@ class Journal:
             " WHERE grading = ? AND position = ? AND repeat = ?",
             outcomes,
         )
+        apply_labels(db, (row[-3:] for row in outcomes))
         while self._renamed:
             key, column = self._renamed.pop()
             names = ", ".join(sorted(self._named[key, column]))
@@ -131,7 +134,7 @@ def _trial_row(run_key: int, slot: Slot, trial: Trial) -> Row:
         run_key, slot.repeat, slot.position, slot.attempt, trial.id, trial.seconds,
         usage and usage.input_tokens, usage and usage.output_tokens, trial.cost,
         len(trial.tool_calls) if trial.reports_tool_calls else None,
-        trial.claimed_done, 0.0, to_json(trial),
+        trial.claimed_done, trial.user_cost, to_json(trial),
     )  # fmt: skip
 
 
