@@ -45,7 +45,7 @@ def choose_agent(
     spec: AgentSpec, model: str | None, project: Project, secrets: Secrets, prices: Prices
 ) -> AgentSetup:
     function = spec if callable(spec) else None
-    written, settings = _settings_for(name_of(spec) if callable(spec) else spec, project, function)
+    written, settings = settings_for(name_of(spec) if callable(spec) else spec, project, function)
     where = "the agent" if written == _FROM_ENVIRONMENT else f'the agent "{_public(written)}"'
     variables = Variables(where, secrets)
     if PORT_VARIABLE in (settings.start or ""):
@@ -78,8 +78,8 @@ def choose_agent(
     )
 
 
-def _settings_for(
-    spec: str | None, project: Project, function: Callable[..., Any] | None
+def settings_for(
+    spec: str | None, project: Project, function: Callable[..., Any] | None = None
 ) -> tuple[str, AgentSettings]:
     configured = project.settings.agents
     if spec is None:

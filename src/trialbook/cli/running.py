@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from trialbook.cli import common
+from trialbook.cli.publishing import publishing
 
 
 @click.command()
@@ -16,6 +17,7 @@ from trialbook.cli import common
 @common.spending
 @common.judging
 @common.sandbox_option
+@publishing
 @common.reporting
 def run(agents: tuple[str, ...], **arguments: Any) -> None:
     """Run cases against an agent and store every trial.
@@ -33,6 +35,7 @@ def run(agents: tuple[str, ...], **arguments: Any) -> None:
 @click.option("--errors", is_flag=True, help="Also redo the judge's and the harness's errors.")
 @click.option("--agent", metavar="AGENT", help="The same agent, if the run could not store it.")
 @common.spending
+@publishing
 @common.reporting
 def resume(**arguments: Any) -> None:
     """Finish a stopped run, repeating no finished call."""
@@ -47,6 +50,7 @@ def resume(**arguments: Any) -> None:
 @click.option("--suite", metavar="FILE", multiple=True, help="Where the cases are today.")
 @common.spending
 @common.judging
+@publishing
 @common.reporting
 def grade(suite: tuple[str, ...], **arguments: Any) -> None:
     """Grade stored trials by today's checks and judge."""

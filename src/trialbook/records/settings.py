@@ -90,12 +90,14 @@ class RunSettings(Table, frozen=True):
 
 
 class Price(Table, frozen=True):
-    """US dollars per million tokens. A cache rate that is left out is the input rate."""
+    """US dollars per million tokens. A cache rate that is left out is the input rate.
+    `batch_factor` multiplies all rates in a batch."""
 
     input: Dollars
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    batch_factor: Annotated[float, Meta(ge=0, le=1)] = 0.5
 
 
 class Settings(Table, frozen=True):
