@@ -3,7 +3,7 @@
 import json
 import re
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 from trialbook.records.limits import MAX_NESTING
 
@@ -21,12 +21,17 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-_lenient = json.JSONDecoder()
-_strict = json.JSONDecoder(object_pairs_hook=unique_keys)
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value; write a number or null")
+
+
+# Python also reads NaN and Infinity, which would be stored as null and so graded two ways.
+_lenient = json.JSONDecoder(parse_constant=lambda _: None)
+_strict = json.JSONDecoder(object_pairs_hook=unique_keys, parse_constant=_refuse_constant)
 
 
 def parse_json(text: str, *, strict: bool = False) -> Any:
-    """Raises ValueError on bad syntax or deep nesting, and if `strict` on a repeated key."""
+    """Raises ValueError on bad syntax or deep nesting, and if `strict` on a repeated key or NaN."""
     try:
         value = (_strict if strict else _lenient).decode(text)
     except RecursionError:

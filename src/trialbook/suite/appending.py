@@ -109,7 +109,7 @@ def _yaml(rows: list[Fields], old: str, before: Sequence[Entry]) -> str:
 
 def _with_rows(old: str, rows: list[Fields], path: Path, line_end: str) -> str:
     """Columns that the header lacks are added at its end."""
-    from trialbook.suite.csv_format import _header as find_header
+    from trialbook.suite.csv_format import find_header
 
     if not old.strip():
         old = ("id\ttags" if path.suffix.lower() == ".tsv" else "id,tags") + line_end

@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from trialbook.records.limits import MAX_SUITE_BYTES
-from trialbook.suite.entries import Cell, Entry, field_name
+from trialbook.suite.entries import Cell, Entry, field_name, unfenced
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
@@ -16,15 +16,16 @@ _HEADER_WITHIN_LINES = 50
 def read_csv(text: str, key_column: str = "id") -> Iterator[Entry]:
     """Rows under the first line that names `key_column`. A repeated column gives a list."""
     csv.field_size_limit(MAX_SUITE_BYTES)
-    lines = io.StringIO(text)
+    lines = io.StringIO(unfenced(text))
     for header_line, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
-        if found := _header(line, key_column):
+        if found := find_header(line, key_column):
             yield from _rows(lines, header_line, *found)
             return
     yield Entry(1, problem=f'no header row: one column must be named "{key_column}"')
 
 
-def _header(line: str, key_column: str) -> tuple[str, list[str], bool] | None:
+def find_header(line: str, key_column: str) -> tuple[str, list[str], bool] | None:
+    """If the line is a header: its separator, its names, and whether spaces pad its cells."""
     for separator in _SEPARATORS:
         written = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         names = [field_name(name) for name in written]

@@ -44,3 +44,20 @@ def as_data(value: Any) -> Any:
 def field_name(written: str) -> str:
     """`Must Call`, `must-call` and `mustCall` all name `must_call`."""
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", written.strip()).lower()
+
+
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that text copied from a chat keeps. No line changes its number."""
+    opening = re.match(r"(\s*)```\w*", text)
+    if opening and (inner := text[opening.end() :].rstrip()).endswith("\n```"):
+        return opening[1] + inner.removesuffix("```")
+    return text
+
+
+def no_break_hint(text: str, line: int) -> str | None:
+    """For a syntax error whose cause cannot be seen."""
+    # A parser may notice only on the next line.
+    for number, content in enumerate(text.split("\n", line)[:line], 1):
+        if number >= line - 1 and "\xa0" in content:
+            return f"line {number} holds a no-break space; type a plain one in its place"
+    return None

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from json import JSONDecodeError
 
 from trialbook.records.outside_json import parse_json
-from trialbook.suite.entries import Entry
+from trialbook.suite.entries import Entry, unfenced
 
 
 def read_jsonl(text: str) -> Iterator[Entry]:
     # Not splitlines(): it also breaks at U+2028 and the like, which JSON strings may hold.
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(unfenced(text).split("\n"), 1):
         # Files joined with `cat` keep their byte-order marks.
         content = line.strip().removeprefix("\ufeff")
         if not content or content.startswith(("#", "//")):

@@ -11,6 +11,7 @@ from msgspec import inspect
 
 from trialbook.records.errors import UsageError, unknown
 from trialbook.records.settings import AGENT_KINDS, AgentSettings, Settings
+from trialbook.suite.entries import no_break_hint, unfenced
 from trialbook.suite.files import read_text, shown
 
 Keys = tuple[str, ...]
@@ -26,7 +27,7 @@ _ONLY_FOR = {
 
 
 def read_settings(path: Path) -> Settings:
-    text = read_text(path)
+    text = unfenced(read_text(path))
     try:
         document = tomllib.loads(text)
         settings = msgspec.convert(document, Settings)
@@ -37,8 +38,9 @@ def read_settings(path: Path) -> Settings:
         ]
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         at = re.search(r"line (\d+)", str(error))
-        line = at[1] if at else text.count("\n") + 1
-        raise UsageError(f"{shown(path)}:{line}: not valid TOML: {error}") from None
+        line = int(at[1]) if at else text.count("\n") + 1
+        cause = no_break_hint(text, line) or error
+        raise UsageError(f"{shown(path)}:{line}: not valid TOML: {cause}") from None
     except msgspec.ValidationError as error:
         problems = list(_type_problems(document, Settings, ())) or [((), str(error))]
     if problems:
@@ -97,12 +99,9 @@ def _in_toml_words(message: str) -> str:
 
 
 def _agent_problems(agent: AgentSettings) -> Problems:
-    kinds = [kind for kind in AGENT_KINDS if getattr(agent, kind) is not None]
-    if len(kinds) != 1:
-        yield (), f"give exactly one of {', '.join(AGENT_KINDS)}"
-        return
+    yield from _one_way(agent, AGENT_KINDS, ())
     for key, allowed in _ONLY_FOR.items():
-        if getattr(agent, key) and kinds[0] not in allowed:
+        if getattr(agent, key) and all(getattr(agent, kind) is None for kind in allowed):
             yield (key,), f"applies only to an agent with {' or '.join(allowed)}"
     if agent.system and agent.system_file:
         yield ("system",), "give either system or system_file"
@@ -111,5 +110,13 @@ def _agent_problems(agent: AgentSettings) -> Problems:
     if agent.request is not None and not re.search(r"\$(input|messages)\b", str(agent.request)):
         yield ("request",), "holds neither $input nor $messages, so the agent would get no case"
     for name, watch in agent.watch.items():
-        if sum(way is not None for way in (watch.files, watch.mcp, watch.command)) != 1:
-            yield ("watch", name), "give exactly one of files, mcp, command"
+        yield from _one_way(watch, ("files", "mcp", "command"), ("watch", name))
+
+
+def _one_way(table: object, ways: Keys, keys: Keys) -> Problems:
+    given = {way: value for way in ways if (value := getattr(table, way)) is not None}
+    if len(given) != 1:
+        yield keys, f"give exactly one of {', '.join(ways)}"
+    for way, value in given.items():
+        if not (value.strip() if isinstance(value, str) else value):
+            yield (*keys, way), "must not be empty"

@@ -4,6 +4,7 @@ Values are built from the parser's events, since loading would lose each object'
 the phrase `12.50` into 12.5.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,15 +13,18 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from trialbook.records.limits import MAX_NESTING, MAX_SUITE_BYTES
 from trialbook.records.outside_json import TOO_DEEP, unique_keys, whole_characters
-from trialbook.suite.entries import Bare, Entry
+from trialbook.suite.entries import Bare, Entry, no_break_hint, unfenced
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 # What a value weighs beyond its text, so that aliases of empty things count too.
 _BYTES_PER_VALUE = 32
+_USUAL_CAUSES = "indent with spaces, and quote text that holds a colon or starts with a symbol"
+_NUMBER_SIGN = re.compile(r"[ \t]{1,80}(#\d\w*)")
+_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 
 
 def read_yaml(text: str) -> Iterator[Entry]:
-    builder = _Builder(text)
+    builder = _Builder(unfenced(text))
     try:
         for document in builder.documents():
             wrapped = isinstance(document, dict) and list(document) == ["cases"]
@@ -30,7 +34,7 @@ def read_yaml(text: str) -> Iterator[Entry]:
                     yield Entry(builder.lines.get(id(item), 1), item)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else builder.line
-        hint = "indent with spaces, and quote text that holds a colon or starts with a symbol"
+        hint = no_break_hint(text, line) or _USUAL_CAUSES
         yield Entry(line, problem=f"not valid YAML: {error.problem}; {hint}")
     except (YAMLError, ValueError) as error:
         yield Entry(builder.line, problem=f"not valid YAML: {str(error).splitlines()[0]}")
@@ -44,6 +48,7 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
         self._deepest = 0
+        self._text_lines = _LINE_BREAK.split(text) if _NUMBER_SIGN.search(text) else []
 
     def documents(self) -> Iterator[Any]:
         for event in self._events:
@@ -65,6 +70,8 @@ class _Builder:
         if isinstance(event, events.ScalarEvent):
             self._size += len(event.value)
             value = _scalar(event)
+            if self._text_lines and not event.style:
+                self._refuse_cut_text(event.end_mark)
         else:
             value = self._children(depth)
             if isinstance(event, events.MappingStartEvent):
@@ -81,6 +88,14 @@ class _Builder:
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
             children.append(self._value(event, depth + 1))
         return children
+
+    def _refuse_cut_text(self, end: Any) -> None:
+        """To YAML, `Where is order #41822?` ends before the number."""
+        line = "".join(self._text_lines[end.line : end.line + 1])
+        if cut := _NUMBER_SIGN.match(line, end.column):
+            raise ValueError(
+                f'"{cut[1]}" would start a comment; put the text in quotes, or a space after the #'
+            )
 
     def _count(self, size: int, depth: int) -> None:
         self._size += size
