@@ -10,11 +10,11 @@ import msgspec
 
 from trialbook.agents.base import Request
 from trialbook.agents.reply import ReplyReader
-from trialbook.records.errors import CallError
+from trialbook.records.errors import CallError, UsageError
 from trialbook.records.limits import MAX_REPLY_BYTES, reply_too_large
 from trialbook.records.outside_json import parse_json
 from trialbook.records.trial import Reply
-from trialbook.system.python import call_function
+from trialbook.system.python import call_function, name_of
 
 
 class FunctionAgent:
@@ -24,16 +24,30 @@ class FunctionAgent:
     def __init__(self, function: Callable[..., Any], reader: ReplyReader) -> None:
         self._function = function
         self._reader = reader
+        self._wants: set[str] = set()
+        self._messages_first = False
         try:
-            self._wants = {"messages", "session_id"} & set(_parameters(function)[1:])
+            signature = inspect.signature(function)
         except (TypeError, ValueError):  # Some built-in functions have no signature.
-            self._wants = set()
+            return
+        names = list(signature.parameters)
+        self._wants = {"messages", "session_id"} & set(names[1:])
+        self._messages_first = names[:1] == ["messages"]
+        try:
+            signature.bind("input", **dict.fromkeys(self._wants))
+        except TypeError as error:
+            raise UsageError(
+                f"{name_of(function)} must take the input, and may also take messages and "
+                f"session_id: {error}"
+            ) from None
 
     async def open(self) -> None:
         pass
 
     async def send(self, request: Request) -> object:
         given = request.input if self._wants else request.messages or request.input
+        if self._messages_first:
+            given = request.as_messages
         offered = {"messages": request.as_messages, "session_id": request.session_id}
         wanted = {name: _own_copy(offered[name]) for name in self._wants}
         return await call_function(self._function, _own_copy(given), **wanted)
@@ -51,10 +65,6 @@ class FunctionAgent:
 
     async def close(self) -> None:
         pass
-
-
-def _parameters(function: Callable[..., Any]) -> list[str]:
-    return list(inspect.signature(function).parameters)
 
 
 def _own_copy(value: object) -> object:

@@ -9,10 +9,14 @@ from trialbook.stats.rates import Interval
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
+def visible(text: str) -> str:
+    """Control characters, and marks that reorder text, spelt out as escapes."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
 def inert(text: str) -> str:
     """Text that a terminal, or a CI log, shows and does not obey."""
-    escaped = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-    return re.sub(r"(?m)^([ \t]*:):", r"\1 :", escaped.replace("##[", "## ["))
+    return re.sub(r"(?m)^([ \t]*:):", r"\1 :", visible(text).replace("##[", "## ["))
 
 
 def one_line(text: object) -> str:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from trialbook.records.base import digest
@@ -18,10 +19,14 @@ T = TypeVar("T")
 
 # Two threads that import overlapping packages can each be handed a half-made module.
 _importing = threading.Lock()
+_loaded_sources: dict[ModuleType, bytes] = {}
 
 
-def load_function(reference: str, root: Path) -> Callable[..., Any]:
-    """Imports `module:function` or `path/module.py:function` from the project or its evals/."""
+def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callable[..., Any]:
+    """Imports `module:function` or `path/module.py:function` from the project or its evals/.
+
+    Within a run, `refresh` is off, so that an edit does not change the rules half-way.
+    """
     module_name, _, name = reference.partition(":")
     module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
     if not (module_name and name):
@@ -31,6 +36,8 @@ def load_function(reference: str, root: Path) -> Callable[..., Any]:
         sys.path += [str(root / "src"), str(root / "evals")]
     try:
         found: Any = importlib.import_module(module_name)
+        if refresh:
+            _refresh(found)
     except (Exception, SystemExit) as error:
         raise UsageError(f'cannot import "{module_name}": {describe(error)}') from error
     for part in name.split("."):
@@ -42,6 +49,18 @@ def load_function(reference: str, root: Path) -> Callable[..., Any]:
         raise UsageError(f'"{reference}" is not a function')
     function: Callable[..., Any] = found
     return function
+
+
+def _refresh(module: ModuleType) -> None:
+    """In a notebook, an edited file's old code would run, and be stored under its new hash."""
+    file = getattr(module, "__file__", None) or ""
+    if not file.endswith(".py"):
+        return
+    source = Path(file).read_bytes()
+    if _loaded_sources.setdefault(module, source) != source:
+        # Not importlib.reload, whose bytecode misses an edit made within the same second.
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+        _loaded_sources[module] = source
 
 
 def source_hash(function: Callable[..., Any]) -> str:

@@ -27,6 +27,7 @@ class Throttle:
         self._active = 0
         self._paused_until = 0.0
         self._pauses = 0
+        self._slowed_at = 0.0
         self._given_up: str | None = None
         self._freed = asyncio.Event()
 
@@ -62,7 +63,8 @@ class Throttle:
 
     def _slow_down(self, error: RateLimitedError, sent_at: float) -> None:
         # Calls that were already on their way when a pause began tell nothing new.
-        if sent_at >= self._paused_until:
+        if sent_at >= self._slowed_at:
+            self._slowed_at = monotonic()
             self._pauses += 1
             self._allowed = max(1.0, self._allowed / 2)
         pause = 2.0 ** (self._pauses - 1) if error.retry_after is None else error.retry_after

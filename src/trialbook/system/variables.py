@@ -10,13 +10,16 @@ from trialbook.redaction.secrets import Secrets
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
+_KEY_VARIABLE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 def provider_secrets() -> Secrets:
-    """Agents inherit the providers' keys, so these are masked even when no judge is used."""
+    """Agents inherit the environment's keys, so these are masked even if no setting names them."""
     secrets = Secrets()
-    for name in _PROVIDER_KEYS:
-        secrets.add(os.environ.get(name, "").strip())
+    for name, value in os.environ.items():
+        # A password that is a plain word, such as "postgres", is also a word of many replies.
+        if name in _PROVIDER_KEYS or (_KEY_VARIABLE.search(name) and not value.isalpha()):
+            secrets.add(value.strip())
     return secrets
 
 

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from projects import numbered
+from servers import Response, model, reply, verdict
+
+CANARY = "canary-7f3a"
+
+
+@pytest.fixture
+def leaks(project, monkeypatch):
+    """Runs a command and then every report, and returns the places that hold the canary."""
+    monkeypatch.setenv("AGENT_TOKEN", CANARY)
+    project.cases(*numbered(1, rubric="x"))
+
+    def search(*run):
+        commands = [run, ("check", "--call", *run[1:]), ("grade",), ("show", "c0"), ("history",)]
+        said = {
+            command: project.cli(*command).output + project.cli(*command, "--json").output
+            for command in commands
+        }
+        said |= {f.name: f.read_text("latin-1") for f in project.root.glob("evals/results.db*")}
+        assert "[masked]" in said["results.db"]
+        return [place for place, text in said.items() if CANARY in text]
+
+    return search
+
+
+def echo(request):
+    return request.headers["Authorization"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda r: reply(echo(r), {"name": "a", "arguments": {echo(r): [echo(r)]}}, model=echo(r)),
+        lambda r: Response(f"{'x' * 576}{echo(r)}", 500),
+        lambda r: f"not JSON: {echo(r)}",
+    ],
+)
+@pytest.mark.parametrize("token", ["${AGENT_TOKEN}", CANARY])
+def test_a_headers_value_is_stored_and_shown_nowhere(
+    project, agent, provider, leaks, answer, token
+):
+    project.settings(f"""
+        [agents.a]
+        url = "${{AGENT_URL}}"
+        headers = {{ Authorization = "Bearer {token}" }}
+        watch.env = {{ command = "env | grep AGENT_T" }}
+    """)
+    agent.answer = answer
+
+    assert leaks("run") == []
+    assert echo(agent.requests[0]) == f"Bearer {CANARY}"
+    assert not any(CANARY.encode() in request.body for request in provider.requests)
+
+
+@pytest.mark.parametrize("address", ["http://me:{0}@{1}/", "http://{1}/?api_key={0}"])
+def test_credentials_in_an_address_are_not_stored(project, agent, provider, leaks, address):
+    project.commit()
+    project.git("remote", "add", "origin", f"https://user:{CANARY}@example.com/repo.git")
+    agent.answer = lambda request: reply(f"Your password is {CANARY}")
+
+    assert leaks("run", "--agent", address.format(CANARY, agent.url.removeprefix("http://"))) == []
+
+
+def test_a_variable_that_a_command_names_is_masked(project, provider, leaks):
+    assert leaks("run", "--agent", 'cmd:echo "$AGENT_TOKEN"') == []
+
+
+def test_a_key_that_the_agent_only_inherits_is_masked(project, provider, leaks):
+    assert leaks("run", "--agent", "cmd:env") == []
+
+
+def test_the_judges_key_is_masked(project, agent, provider, leaks, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", CANARY)
+    provider.answer = model(lambda body: verdict("fail", reason=f"I was given {CANARY}"))
+
+    assert leaks("run") == []
+
+
+def test_checks_see_a_leaked_secret_and_new_checks_never_see_its_mask(project, agent, monkeypatch):
+    monkeypatch.setenv("AGENT_TOKEN", CANARY)
+    project.settings('[agents.a]\nurl = "${AGENT_URL}"\nheaders = { X-Id = "${AGENT_TOKEN}" }')
+    project.cases(*numbered(1, must_not_include="canary-"))
+    agent.answer = lambda request: json.dumps(reply(CANARY))
+
+    assert project.trial()["status"] == "fail"
+    assert project.json("grade", code=1)["failed"] == 1
+    project.cases(*numbered(1, must_not_include="canary"))
+    assert "a secret was masked in this reply" in project.cli("grade", code=3).stdout
