@@ -5,15 +5,35 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
+from weakref import WeakSet
 
 from trialbook.records.errors import UsageError
+
+_open_locks: WeakSet[TextIO] = WeakSet()
+
+
+def _drop_inherited_locks() -> None:
+    """A Python agent's forked workers can outlive a killed run, and must not hold up `resume`."""
+    for file in _open_locks:
+        file.close()
+
+
+os.register_at_fork(after_in_child=_drop_inherited_locks)
 
 
 @contextmanager
 def run_lock(database: Path, run_id: str) -> Iterator[None]:
     real = database.resolve()
     path = real.with_name(f"{real.name}-{run_id}.lock")
-    with path.open("a") as file:
+    try:
+        file = path.open("a")
+    except OSError as error:
+        raise UsageError(
+            f"cannot write beside {real}: {error.strerror}; name another database with --db"
+        ) from None
+    with file:
+        _open_locks.add(file)
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # A lock on a file that its last holder has just removed would keep nobody out.
