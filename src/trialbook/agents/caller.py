@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -63,6 +63,7 @@ class Caller:
         user: "SimulatedUser | None" = None,
     ) -> None:
         self.setup = setup
+        self.coder: Callable[[Case], Awaitable[Trial]] | None = None
         self._user = user
         self._timeout = timeout
         self._throttle = Throttle("the agent", concurrency)
@@ -87,6 +88,9 @@ class Caller:
                 await output_of(setup.reset, setup.folder, self._timeout, setup.variables.own)
             except CallError as error:
                 return attempt.trial(Problem("harness", f"`reset` failed: {error}"))
+        if case.task:
+            assert self.coder
+            return await self.coder(case)
         try:
             await self._converse(case, attempt)
         except _UserFailedError as error:

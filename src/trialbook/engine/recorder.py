@@ -30,6 +30,8 @@ class Recorder:
         self._progress.spent += sum(reply.cost or 0.0 for reply in trial.replies) + (
             trial.user_cost or 0
         )
+        if trial.work:
+            self._progress.spent += trial.work.claim_cost or 0.0
         return self._record(job, slot, trial, [], verdicts, is_new=True)
 
     def verdict(

@@ -10,8 +10,6 @@ from trialbook.system.python import load_in_background
 
 # Families that only their maker sells. An open model's price depends on who serves it.
 _MAKERS = {"anthropic": r"claude-", "openai": r"gpt-(?!oss)|o\d|chatgpt-", "google": r"gemini-"}
-# What both providers charge in a batch, for every kind of token.
-_BATCH_SHARE = 0.5
 
 
 class Prices:
@@ -25,8 +23,9 @@ class Prices:
         self, usage: Usage | None, model: str | None, url: str | None = None, *, batch: bool = False
     ) -> float | None:
         if model and model in self._own:
-            cost = _own_cost(usage, self._own[model])
-            return cost * _BATCH_SHARE if cost and batch else cost
+            price = self._own[model]
+            cost = _own_cost(usage, price)
+            return cost * price.batch_factor if cost and batch else cost
         if usage is None or model is None:
             return None
         await self.load_table()

@@ -1,7 +1,7 @@
 """A run is one agent at one commit; a grading is one pass over its trials."""
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from trialbook.records.base import Record, digest
 
@@ -37,7 +37,10 @@ class JudgeIdentity(Record, frozen=True):
 
 
 class RunOptions(Record, frozen=True):
-    """What `resume` needs to carry on as the run began."""
+    """What `resume` needs to carry on as the run began.
+
+    `sandbox` is None in a run without tasks. `task_timeout` is a `--timeout` given explicitly.
+    """
 
     repeats: int
     concurrency: int
@@ -46,7 +49,8 @@ class RunOptions(Record, frozen=True):
     agent: str | None = None
     model: str | None = None
     suite: tuple[str, ...] = ()
-    sandbox: bool = True
+    sandbox: Literal["bubblewrap", "wrapper", "none"] | None = None
+    task_timeout: float | None = None
 
 
 class Run(Record, frozen=True):
