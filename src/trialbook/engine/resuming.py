@@ -20,21 +20,29 @@ from trialbook.system.python import load_function, source_hash
 
 
 async def take_up(
-    session: Session, found: runs.StoredRun, options: RunOptions, agent: AgentSpec, *, errors: bool
+    session: Session,
+    found: runs.StoredRun,
+    options: RunOptions,
+    agent: AgentSpec,
+    *,
+    errors: bool,
+    growing: bool = False,
 ) -> Job:
+    """A run that is `growing` will be given more trials, of any of its cases."""
     db = session.db
     session.lock(found.run.id)
     session.learn_secrets(found.run)
     stored = runs.newest_grading(db, found.key)
     redone = trials.errored_slots(db, stored) if errors else []
     left = trials.slots(db, stored, pending_only=True) + redone
-    if not left and (audit := batches.audit_in_batches(db, found.key)):
+    if not (left or growing) and (audit := batches.audit_in_batches(db, found.key)):
         stored = runs.load_grading(db, audit)
         left = trials.slots(db, stored, pending_only=True)
     cases = runs.planned_cases(db, stored)
-    if not left:
+    if not (left or growing):
         return Job(stored, cases, session.project.root)
-    _restore_cases(session, stored.run, cases, {slot.position for slot in left})
+    needed = set(range(len(cases))) if growing else {slot.position for slot in left}
+    _restore_cases(session, stored.run, cases, needed)
     if stored.grading.judge:
         grading = stored.grading
         session.batch |= grading.batch or bool(batches.open_batches(db, stored.key))
@@ -47,7 +55,7 @@ async def take_up(
                 "`trialbook grade` first, which judges all its trials by the new one"
             )
     caller = None
-    if any(_needs_agent(session, stored, slot) for slot in left):
+    if growing or any(_needs_agent(session, stored, slot) for slot in left):
         session.choose_user(cases, options)
         caller = await same_agent(session, stored.run, options, agent)
     if options.max_cost is not None:
