@@ -64,14 +64,12 @@ class Engine:
         remaining = iter(work)
 
         async def attempt_all() -> None:
-            await _together(
-                self._attempt_each(remaining, backlog) for _ in range(self._concurrency)
-            )
+            await together(self._attempt_each(remaining, backlog) for _ in range(self._concurrency))
             await self._settle_refusals()
             for _ in range(judges):
                 await backlog.put(None)
 
-        await _together([attempt_all(), *(self._judge_each(backlog) for _ in range(judges))])
+        await together([attempt_all(), *(self._judge_each(backlog) for _ in range(judges))])
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or self._secrets.tidy(reason)
@@ -199,7 +197,7 @@ class Engine:
         return cached_verdict(self._db, key)
 
 
-async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
     """Runs all to their end. The first failure cancels the rest, and is raised as it is."""
     try:
         async with asyncio.TaskGroup() as group:

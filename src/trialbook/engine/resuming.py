@@ -32,24 +32,22 @@ async def take_up(
     db = session.db
     session.lock(found.run.id)
     session.learn_secrets(found.run)
-    stored = runs.newest_grading(db, found.key)
-    redone = trials.errored_slots(db, stored) if errors else []
-    left = trials.slots(db, stored, pending_only=True) + redone
-    if not (left or growing) and (audit := batches.audit_in_batches(db, found.key)):
-        stored = runs.load_grading(db, audit)
-        left = trials.slots(db, stored, pending_only=True)
+    newest = runs.newest_grading(db, found.key)
+    for stored in filter(None, [newest, batches.audit_of(db, newest)]):
+        redone = trials.errored_slots(db, stored) if errors else []
+        if (left := trials.slots(db, stored, pending_only=True) + redone) or growing:
+            break
+    else:
+        return Job(newest, runs.planned_cases(db, newest), session.project.root)
     cases = runs.planned_cases(db, stored)
-    if not (left or growing):
-        return Job(stored, cases, session.project.root)
     needed = set(range(len(cases))) if growing else {slot.position for slot in left}
     _restore_cases(session, stored.run, cases, needed)
-    if stored.grading.judge:
-        grading = stored.grading
+    if (grading := stored.grading).judge:
         session.batch |= grading.batch or bool(batches.open_batches(db, stored.key))
         ladder = session.ladder or session.choose_judge(
             grading.judge_options, options, strict_only=grading.purpose == "audit"
         )
-        if ladder.identity.hash != stored.grading.judge.hash:
+        if ladder.identity.hash != grading.judge.hash:
             raise UsageError(
                 f"the judge has changed since run {stored.run.id} began; put it back, or run "
                 "`trialbook grade` first, which judges all its trials by the new one"

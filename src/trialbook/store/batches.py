@@ -10,6 +10,7 @@ from trialbook.records.base import to_json
 from trialbook.records.batch import Batch
 from trialbook.records.verdict import Verdict
 from trialbook.store.database import transaction
+from trialbook.store.runs import StoredRun, load_grading
 
 
 class Answer(NamedTuple):
@@ -52,11 +53,8 @@ def forget_answers(db: Connection, cache_keys: Iterable[str]) -> None:
         db.executemany("DELETE FROM batch_answer WHERE cache_key = ?", zip(cache_keys))
 
 
-def audit_in_batches(db: Connection, run_key: int) -> int | None:
-    """The key of the run's newest audit, if that goes through batches."""
-    row = db.execute(
-        "SELECT key, json_extract(record, '$.batch') FROM grading"
-        " WHERE run = ? AND purpose = 'audit' ORDER BY key DESC",
-        (run_key,),
-    ).fetchone()
-    return row[0] if row and row[1] else None
+def audit_of(db: Connection, stored: StoredRun) -> StoredRun | None:
+    """The run's newest audit, if it is newer than this grading."""
+    query = "SELECT max(key) FROM grading WHERE run = ? AND purpose = 'audit' AND key > ?"
+    (key,) = db.execute(query, (stored.key, stored.grading_key)).fetchone()
+    return load_grading(db, key) if key else None
