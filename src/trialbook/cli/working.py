@@ -21,7 +21,7 @@ def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **argum
     progress = ShownProgress()
     try:
         # What a Python agent prints must not end up in the report.
-        with progress, redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), progress:
             return asyncio.run(function(progress=progress, **arguments))
     except KeyboardInterrupt:
         if not progress.run_ids:

@@ -10,7 +10,7 @@ from trialbook.analysis.summary import CaseResult, RunResult, TrialResult
 from trialbook.analysis.transcripts import CaseTranscripts
 from trialbook.records.errors import some_of
 from trialbook.records.limits import clip
-from trialbook.report.run import grader, run_lines
+from trialbook.report.run import calibration_line, grader, run_lines
 from trialbook.report.text import dollars, one_line, percent, short_sha, span
 from trialbook.report.transcripts import transcript_lines
 
@@ -70,6 +70,7 @@ def run_findings(result: RunResult, story_of: StoryOf) -> Findings:
         remarks=[
             *([f"stopped: {result.stopped}"] if result.stopped else []),
             *([f"uncommitted: {some_of(result.uncommitted)}"] if result.uncommitted else []),
+            *([calibration_line(result.judge.calibration)] if result.judge else []),
             *result.notes,
         ],
         console=list(run_lines(result, most_cases=0)),
@@ -80,11 +81,11 @@ def case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:
     seconds = sum(trial.seconds or 0.0 for trial in case.trials)
     if case.passed:
         return Finding(case.case_id, "pass", seconds=seconds)
-    worst = _worst(case)
+    worst = case.worst
     reasons = dict.fromkeys(_why(each) for each in (worst, *case.trials) if each.status != "pass")
     return Finding(
         case.case_id,
-        "fail" if worst.is_failure else "error",
+        "fail" if worst.status == "fail" else "error",
         f"{'FLAKY' if case.flaky else worst.status.upper()} {case.passes}/{len(case.trials)}",
         _why(worst),
         [
@@ -97,13 +98,6 @@ def case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:
 
 def failure_text(finding: Finding) -> str:
     return "\n".join([f"{finding.label}  {finding.reason}", *finding.details])
-
-
-def _worst(case: CaseResult) -> TrialResult:
-    """An error of the agent's own decides a case, where an error of the judge's does not."""
-    if case.worst.is_failure:
-        return case.worst
-    return next((trial for trial in case.trials if trial.is_failure), case.worst)
 
 
 def _why(trial: TrialResult) -> str:

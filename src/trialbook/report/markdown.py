@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from trialbook.records.limits import clip
+from trialbook.records.outside_json import whole_characters
 from trialbook.report.findings import Finding, Findings
 from trialbook.report.text import counted, inert, one_line
 
@@ -65,7 +66,7 @@ def _folded(title: str, lines: Sequence[str]) -> str:
 
 def _tagged(text: str) -> str:
     """Code within HTML, where Markdown's own marks are not read."""
-    return f"<code>{escape(one_line(clip(text)))}</code>"
+    return f"<code>{escape(one_line(clip(whole_characters(text))))}</code>"
 
 
 def _code(text: str) -> str:
@@ -76,6 +77,6 @@ def _code(text: str) -> str:
 def _fenced(text: str, shortest: int) -> tuple[str, str]:
     """The text, and a run of backticks longer than any within it."""
     # Renderers do not take a very long run for a fence.
-    text = re.sub("`{9,}", "`" * 8, text).encode(errors="replace").decode()
+    text = re.sub("`{9,}", "`" * 8, whole_characters(text))
     longest = max(map(len, re.findall("`+", text)), default=0)
     return text, "`" * max(shortest, longest + 1)
