@@ -28,6 +28,7 @@ def trial_of(output, **fields):
         ({"must_contain_json": True}, '{"a": 1}', '{"a": NaN}', "not JSON"),
         ({"must_contain_json": True}, '{"a": 1}', '{"a":' * 100_000, "no JSON object"),
         ({"must_contain_json": COLOUR}, '{"a": 1} {"colour": 2}', '{"a": 1}', "'colour'"),
+        ({"must_not_be_json": True}, "plain words", '{"a": 1}', "is JSON"),
         ({"min_words": 2, "max_words": 2}, " one\ntwo ", "one", "too few words: 1"),
         ({"max_words": 2}, "one two", "one two three", "too many words: 3"),
         ({"must_equal": "kitten", "max_edits": 2}, "sittin", "sitting", "at most 2 edits"),

@@ -138,6 +138,8 @@ def _patterns(case: Case, trial: Trial) -> Iterator[Finding]:
 def _json(case: Case, trial: Trial) -> Iterator[Finding]:
     if case.must_be_json is not False:
         yield from whole_json_findings(case.must_be_json, trial.output)
+    if case.must_not_be_json and not any(whole_json_findings(True, trial.output)):
+        yield "the reply is JSON"
     if case.must_contain_json is not False:
         yield from embedded_json_findings(case.must_contain_json, trial.output)
 

@@ -41,6 +41,7 @@ class Case(Record, frozen=True):
     must_match: tuple[str, ...] = ()
     must_not_match: tuple[str, ...] = ()
     must_be_json: bool | dict[str, Any] = False
+    must_not_be_json: bool = False
     must_contain_json: bool | dict[str, Any] = False
     min_words: int = 0
     max_words: int | None = None
@@ -66,6 +67,7 @@ class Case(Record, frozen=True):
             or self.must_match
             or self.must_not_match
             or self.must_be_json is not False
+            or self.must_not_be_json
             or self.must_contain_json is not False
             or self.min_words
             or self.max_words is not None

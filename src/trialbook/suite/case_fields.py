@@ -187,6 +187,7 @@ CASE_READERS: Readers = {
     "must_match": _patterns,
     "must_not_match": _patterns,
     "must_be_json": _schema,
+    "must_not_be_json": values.flag,
     "must_contain_json": _schema,
     "min_words": values.count,
     "max_words": values.count,
