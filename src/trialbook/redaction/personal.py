@@ -20,6 +20,7 @@ from trialbook.redaction.stand_ins import stand_in
 
 _TOKEN = regex.compile(rf"\\[nrt]|%[\dA-F]{{2}}|[{LETTER}]+|\S")
 _WORD_GOES_ON = regex.compile(rf"(?<=[{LETTER}])[{LETTER}]")
+_NAME_WORD = regex.compile(r"\w[\w'\u2019]*\w")
 _NOBODY = re.compile(
     r"user|assistant|system|tool|agent|default|anonymous|unknown|guest|test|admin|customer|none"
     r"|null|true|false|string|n/a|mrs?|ms|dr|the|and|van|von|der|[\W_]*|\[masked\]|\$?\{.*\}|<.*>",
@@ -53,11 +54,16 @@ class Redactor:
     def redact(self, value: Any) -> Any:
         """Text, or any JSON data, with stand-ins. Give it the whole case in one call, since a
         value may be recognisable in one place only."""
+        if not self._settings.enabled:
+            return value
+        for text in _texts(value):
+            self._recognise(text)
         self.learn(value)
-        return self._replace(value) if self._settings.enabled else value
+        return self._replace(value)
 
     def learn(self, value: Any, field: str = "", parent: str = "") -> None:
-        """Notes the personal data in something that is not itself written, like a tool's result."""
+        """Notes the values that are labelled as private, in something that need not itself be
+        written, like a tool's result."""
         if not self._settings.enabled:
             return
         if isinstance(value, Mapping):
@@ -65,14 +71,17 @@ class Redactor:
             owner = "user" if "email" in value and "name" in value else field
             for key, item in value.items():
                 self.learn(item, str(key), owner if key == "name" else field)
-                self._learn_text(str(key))
         elif isinstance(value, list | tuple):
             for item in value:
                 self.learn(item, field, parent)
         elif isinstance(value, str):
-            self._learn_text(value)
-            if field and (kind := kind_of_field(field, parent)) and not self._recognised[value]:
+            if (data := _as_data(value)) is not None:
+                self.learn(data, field, parent)
+            elif field and (kind := kind_of_field(field, parent)):
                 self.know(kind, value)
+            else:
+                for kind, labelled in announced(value):
+                    self.know(kind, labelled)
         elif type(value) is int and (kind := kind_of_field(field, parent)):
             self.know(kind, str(value))
 
@@ -80,12 +89,13 @@ class Redactor:
         """Marks a value as private, such as the `user` id or the `name` that a trace carries."""
         if kind in self._settings.skip or value.lower() in self._kept:
             return
-        words = regex.findall(r"[\w'-]{2,}", value) if kind == "name" else [value.strip()]
+        is_name = kind == "name" and "@" not in value
+        words = _NAME_WORD.findall(value) if is_name else [value.strip()]
         for word in words:
             if len(word) >= (2 if kind == "name" else 3) and not _NOBODY.fullmatch(word):
-                self._remember(word, _Value(kind, word.lower()))
+                self._remember(word, self._spellings.get(word.lower(), _Value(kind, word.lower())))
 
-    def _learn_text(self, text: str) -> None:
+    def _recognise(self, text: str) -> None:
         if text in self._recognised:
             return
         found = self._recognised[text] = []
@@ -96,16 +106,10 @@ class Redactor:
             for start, end, identity in spans:
                 found.append((start, end, value := _Value(kind, identity)))
                 self._remember(text[start:end], value)
-        for kind, labelled in announced(rest):
-            if "\0" not in labelled:
-                self.know(kind, labelled)
-        if text.lstrip().startswith(("{", "[")):
-            with suppress(ValueError):
-                self.learn(parse_json(text))
 
     def _remember(self, spelling: str, value: _Value) -> None:
         if first := _TOKEN.match(spelling):
-            self._spellings.setdefault(spelling.lower(), value)
+            self._spellings[spelling.lower()] = value
             self._lengths.setdefault(first[0].lower(), set()).add(len(spelling))
 
     def _replace(self, value: Any) -> Any:
@@ -164,9 +168,35 @@ class Redactor:
         return stand_in(value.kind, self._issued[value.kind], written)
 
 
+def hidden(value: Any, name: str) -> Any:
+    """Data that is already redacted, with one more name replaced. Its stand-ins stay."""
+    redactor = Redactor(RedactionSettings())
+    taken = (int(n) for text in _texts(value) for n in re.findall(r"\bName(\d{1,6})\b", text))
+    redactor._issued["name"] = max(taken, default=0)
+    redactor.know("name", name)
+    return redactor._replace(value)
+
+
 def describe_replaced(replaced: Mapping[str, int]) -> str:
     """Such as `2 email, 1 phone`; empty when nothing was replaced."""
     return ", ".join(f"{count} {kind}" for kind, count in sorted(replaced.items()))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
+    elif type(value) is int and 10**13 <= value < 10**19:  # Long enough for a card's number.
+        yield str(value)
+
+
+def _as_data(text: str) -> Any:
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return parse_json(text)
+    return None
 
 
 def _spliced(text: str, changes: list[tuple[int, int, str]]) -> str:

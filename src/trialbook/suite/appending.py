@@ -4,9 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from textwrap import indent
 from typing import Any
 
 import msgspec
@@ -27,9 +26,15 @@ FILLERS = frozenset(_FILLERS.split())
 
 
 def default_suite_file(root: Path) -> Path:
-    """The project's file of cases, which need not exist yet."""
-    usual = [root / "evals" / f"cases.{end}" for end in ("jsonl", "yaml", "yml", "csv", "tsv")]
-    return next((path for path in usual if path.is_file()), usual[0])
+    return suite_files(root / "evals")[0]
+
+
+def suite_files(suite: Path) -> list[Path]:
+    """The files of cases at a path. With none there yet, the file that would hold them."""
+    if suite.suffix and not suite.is_dir():
+        return [suite]
+    usual = [suite / f"cases.{end}" for end in ("jsonl", "yaml", "yml", "csv", "tsv")]
+    return [path for path in usual if path.is_file()] or usual[:1]
 
 
 def readable_id(text: str, key: str) -> str:
@@ -66,16 +71,14 @@ def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
     write_text(path, text)
 
 
-def cases_of(entries: Sequence[Entry], path: Path) -> list[Case]:
-    cases = []
+def cases_of(entries: Iterable[Entry], path: Path) -> Iterator[Case]:
     for line, fields, problem in entries:
         try:
             if problem:
                 raise UsageError(problem)
-            cases.append(read_case(fields))
+            yield read_case(fields)
         except UsageError as error:
             raise UsageError(*(f"{shown(path)}:{line}: {p}" for p in error.problems)) from None
-    return cases
 
 
 def _plain(case: Case | Mapping[str, Any]) -> Any:
@@ -90,21 +93,23 @@ def case_fields(case: Case) -> Fields:
     return dict(sorted(fields.items(), key=lambda field: field[0] == "metadata"))
 
 
-def _yaml(rows: list[Fields], old: str, before: Sequence[Entry]) -> str:
+def as_yaml(rows: list[Fields], documents: bool = False) -> str:
+    """A list, or a document for each."""
     from ruamel.yaml import YAML
 
     yaml, written = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = False, 100_000
+    yaml.default_flow_style, yaml.width, yaml.explicit_start = False, 100_000, documents
     yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump_all(rows if documents else [rows], written)
+    return written.getvalue()
+
+
+def _yaml(rows: list[Fields], old: str, before: Sequence[Entry]) -> str:
     lines = old.split("\n")[: before[-1].line] if before else []
     # The last case starts on a line with its list's dash, or just below a dash that stands alone.
     dash = re.search(r"^( *)-(?: +\S.*|\s*\n.*)\Z", "\n".join(lines[-2:]), re.M)
-    if before and not dash:
-        yaml.explicit_start = True
-        yaml.dump_all(rows, written)
-    else:
-        yaml.dump(rows, written)
-    return indent(written.getvalue(), dash[1] if dash else "")
+    written = as_yaml(rows, documents=bool(before) and not dash)
+    return re.sub(r"(?m)^(?=.)", dash[1], written) if dash else written
 
 
 def _with_rows(old: str, rows: list[Fields], path: Path, line_end: str) -> str:
@@ -146,4 +151,4 @@ def _prove_readable(path: Path, text: str, expected: int) -> None:
             f"{shown(path)}: cases cannot be added to its layout; "
             "write it as a plain list, or add them to cases.jsonl beside it"
         )
-    cases_of(entries, path)
+    list(cases_of(entries, path))

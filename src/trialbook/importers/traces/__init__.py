@@ -1,0 +1,1 @@
+"""Traces and chat logs -> conversations -> draft cases, or trials to grade."""

@@ -1,0 +1,99 @@
+"""Conversations as trials of the suite's cases, stored ungraded."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from trialbook.engine.importing import Imported, add_imported_run
+from trialbook.engine.session import Session
+from trialbook.importers.traces.intake import Intake
+from trialbook.records.base import digest, now
+from trialbook.records.case import Case, PlannedCase
+from trialbook.records.conversation import Conversation
+from trialbook.records.errors import UsageError, some_of
+from trialbook.records.run import AgentIdentity, GitState, Run, RunOptions, new_run_id
+from trialbook.records.trial import Problem, Reply, Trial, Usage
+from trialbook.store.database import transaction
+from trialbook.store.runs import StoredRun
+from trialbook.store.scratch import open_scratch
+from trialbook.suite.drafts import trace_key
+
+_AGENT = "production"
+
+
+async def store_as_run(
+    session: Session, intake: Intake, cases: Sequence[PlannedCase], options: RunOptions
+) -> StoredRun:
+    """Several conversations of one case are its repeats. Cases with none stay out of the run."""
+    by_id = {each.case.id: each for each in cases}
+    by_trace = {key: each for each in cases if (key := trace_key(each.case))}
+    repeats: dict[str, int] = {}
+    unmatched: list[str] = []
+    with open_scratch() as waiting:
+        for conversation in intake.conversations():
+            wanted = conversation.case_id or conversation.id
+            if not (planned := by_id.get(wanted) or by_trace.get(conversation.key)):
+                intake.skipped["no case has its id"] += 1
+                unmatched += [wanted][: 3 - len(unmatched)]
+                continue
+            cost = conversation.cost
+            if cost is None and conversation.usage:
+                cost = await session.prices.cost(conversation.usage, conversation.model)
+            trial = _trial(replace(conversation, cost=cost), planned.case)
+            if (masked := session.secrets.mask(trial)) is not trial:
+                trial = replace(masked, masked=True)
+            waiting.add_part(planned.case.id, msgspec.json.encode(trial))
+            repeats[planned.case.id] = repeats.get(planned.case.id, 0) + 1
+        if not repeats:
+            raise UsageError(
+                f"no conversation has the id of a case: the traces have "
+                f"{some_of(unmatched) or 'no ids'}, and the suite has {some_of(by_id, 3)}; "
+                "name the field with --id-path, or first make cases by leaving out --as-run"
+            )
+        if missing := [name for name in by_id if name not in repeats]:
+            intake.notes.append(f"not in the run, for want of a conversation: {some_of(missing)}")
+        matched = [each for each in cases if each.case.id in repeats]
+        positions = {each.case.id: at for at, each in enumerate(matched)}
+
+        def trials() -> Iterator[Imported]:
+            for name, parts in waiting.wholes():
+                for part in parts:
+                    yield Imported(positions[name], msgspec.json.decode(part, type=Trial))
+
+        agent = AgentIdentity(_AGENT, "import", digest(_AGENT), options.model)
+        options = replace(options, repeats=max(repeats.values()))
+        # Which commit production ran is not known; the one checked out here is no evidence.
+        run = Run(new_run_id(), now(), agent, GitState(), options, kind="import")
+        with transaction(db := session.open(create=True)):
+            return add_imported_run(db, run, list(map(session.secrets.mask, matched)), trials())
+
+
+def _trial(conversation: Conversation, case: Case) -> Trial:
+    replies: list[Reply] = []
+    for turn in conversation.turns:
+        reply = Reply(turn.answer or "", turn.tool_calls, conversation.model)
+        # A log that stops at a tool call ends, for its reader, on what was said before.
+        is_cut = not reply.output and turn is conversation.turns[-1]
+        if replies and (is_cut or len(replies) == len(case.turns)):
+            reply = _joined(replies.pop(), reply)
+        replies.append(reply)
+    # The trace counts tokens and cost for the whole, so they go with the last reply.
+    replies = [replace(each, usage=Usage(0, 0), cost=0.0) for each in replies[:-1]] + [
+        replace(replies[-1], usage=conversation.usage, cost=conversation.cost)
+    ]
+    error = None
+    if conversation.failure:
+        error = Problem("agent", f"the trace ended in an error: {conversation.failure}")
+    elif all(turn.answer is None for turn in conversation.turns):
+        replies, error = [], Problem("agent", "the trace holds no answer")
+    elif conversation.seconds is None and case.max_seconds is not None:
+        error = Problem("harness", "max_seconds cannot be checked: the trace has no times")
+    started_at, seconds = conversation.started_at or now(), conversation.seconds or 0.0
+    return Trial(os.urandom(8).hex(), started_at, seconds, tuple(replies), error)
+
+
+def _joined(a: Reply, b: Reply) -> Reply:
+    calls = None if a.tool_calls is None or b.tool_calls is None else a.tool_calls + b.tool_calls
+    return replace(a, output="\n\n".join(filter(None, (a.output, b.output))), tool_calls=calls)

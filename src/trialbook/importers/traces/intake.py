@@ -1,0 +1,121 @@
+"""Takes records of any format, in any order, and gives conversations."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from trialbook.importers.traces import chat_logs, langfuse, otlp
+from trialbook.importers.traces.files import read_records, trace_files
+from trialbook.importers.traces.loose import decoded
+from trialbook.importers.traces.paths import Paths
+from trialbook.importers.traces.result import TraceImport
+from trialbook.importers.traces.spans import Span, Tree, conversation_of
+from trialbook.records.conversation import Conversation
+from trialbook.records.errors import UsageError, some_of
+from trialbook.records.outside_json import TOO_DEEP
+from trialbook.store.scratch import Scratch
+
+_encode = msgspec.json.Encoder().encode
+_span = msgspec.json.Decoder(Span).decode
+_conversation = msgspec.json.Decoder(Conversation).decode
+
+
+class Intake:
+    def __init__(self, scratch: Scratch, paths: Paths) -> None:
+        self.scratch = scratch
+        self.paths = paths
+        self.notes: list[str] = []
+        self.skipped: Counter[str] = Counter()
+        self.sample: tuple[Any, Any, Conversation] | None = None
+        """For a preview: the first record's input and output, and what it became."""
+        self._totals: Counter[str] = Counter()
+        self._strangers = 0
+        self._first_stranger = ""
+
+    def add_files(self, sources: Sequence[Path]) -> None:
+        for path in trace_files(sources):
+            for number, (line, record) in enumerate(read_records(path), 1):
+                try:
+                    self.add(record, path.name, line or number)
+                except RecursionError:
+                    raise UsageError(f"{path.name}:{line or number}: {TOO_DEEP}") from None
+
+    def add(self, record: Any, source: str, place: int) -> None:
+        paths = self.paths
+        if not isinstance(record, dict):
+            self._refuse(f"{source}:{place} is no object")
+        elif chat_logs.is_atif(record):
+            self._keep(chat_logs.read_atif(record, source, paths), place, record, None)
+        elif "messages" not in record and otlp.is_span(record):
+            self.add_span(otlp.read_span(record, source, paths))
+        elif langfuse.is_observation(record):
+            self.add_span(langfuse.read_observation(record, source, paths))
+        elif langfuse.is_trace(record):
+            for span in langfuse.read_trace(record, source, paths):
+                self.add_span(span)
+        elif paths.input or chat_logs.is_chat_log(record):
+            self._keep(chat_logs.read_chat_log(record, source, paths), place, record, None)
+        else:
+            self._refuse(f"{source}:{place} has the fields {some_of(record, 8)}")
+
+    def add_span(self, span: Span) -> None:
+        self.scratch.add_part(span.trace, _encode(span))
+
+    def conversations(self) -> Iterator[Conversation]:
+        """The interesting first: errors, then low scores, then many calls."""
+        for _, parts in self.scratch.wholes():
+            tree = Tree([_span(part) for part in parts])
+            if tree.spans:
+                asking, answering = tree.ends() if not self._has_sample() else ((), ())
+                given = next(filter(None, (span.input for span in asking)), None)
+                returned = next(filter(None, (span.output for span in answering)), None)
+                self._keep(conversation_of(tree, self.paths), 0, given, returned)
+        if self._strangers:
+            hint = f"{self._first_stranger}; --input-path reads a shape of your own"
+            if not self._totals["traces"]:
+                raise UsageError(f"found no trace in a format that trialbook reads: {hint}")
+            self.skipped["not a trace in a known format"] = self._strangers
+            self.notes.append(hint)
+        return map(_conversation, self.scratch.highest_first())
+
+    def report(self, **more: Any) -> TraceImport:
+        totals = self._totals
+        return TraceImport(
+            traces=totals["traces"] + self._strangers,
+            tool_calls=totals["tool_calls"],
+            input_tokens=totals.get("input_tokens"),
+            output_tokens=totals.get("output_tokens"),
+            skipped=dict(self.skipped.most_common()),
+            notes=self.notes,
+            **more,
+        )
+
+    def _has_sample(self) -> bool:
+        return bool(self.sample and self.sample[2].turns[0].question)
+
+    def _keep(self, conversation: Conversation, place: int, given: Any, returned: Any) -> None:
+        if not conversation.id:
+            conversation = replace(conversation, id=f"{conversation.source}:{place}")
+        if not self.sample or (conversation.turns[0].question and not self._has_sample()):
+            self.sample = decoded(given), decoded(returned), conversation
+        calls, usage = len(conversation.tool_calls), conversation.usage
+        self._totals["traces"] += 1
+        self._totals["tool_calls"] += calls
+        if usage:
+            self._totals["input_tokens"] += usage.input_tokens
+            self._totals["output_tokens"] += usage.output_tokens
+        rank = (
+            4 * bool(conversation.failure)
+            + 2 * bool(conversation.errors)
+            + bool(conversation.low_scores)
+            + calls / (calls + 1)
+        )
+        self.scratch.add_ranked(rank, _encode(conversation))
+
+    def _refuse(self, description: str) -> None:
+        self._strangers += 1
+        self._first_stranger = self._first_stranger or description

@@ -1,0 +1,183 @@
+"""Chat messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, the Vercel AI SDK
+and the OpenTelemetry conventions, and in the wrappers that applications put around them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from trialbook.importers.traces.loose import Fields, decoded, fields, first, name, objects
+from trialbook.records.base import to_json
+
+
+class Call(msgspec.Struct, omit_defaults=True, gc=False):
+    """A tool call, or with no `arguments` the result that answers one."""
+
+    name: str | None = None
+    id: str | None = None
+    arguments: Any = None
+    result: Any = None
+
+
+class Said(msgspec.Struct, omit_defaults=True, gc=False):
+    role: str
+    text: str = ""
+    calls: list[Call] = []
+    results: list[Call] = []
+
+    @property
+    def is_question(self) -> bool:
+        """Anthropic and Gemini send tools' results in the user's name."""
+        return self.role == "user" and not self.results and bool(self.text.strip())
+
+
+_ROLES = {
+    **dict.fromkeys(("user", "human", "humanmessage", "customer"), "user"),
+    **dict.fromkeys(("assistant", "ai", "aimessage", "aimessagechunk", "model"), "assistant"),
+    **dict.fromkeys(("agent", "bot", "chatbot"), "assistant"),
+    **dict.fromkeys(("system", "systemmessage", "developer"), "system"),
+    **dict.fromkeys(("tool", "toolmessage", "function", "tool-response", "ipython"), "tool"),
+}
+_CONTENT = ("content", "parts", "contents", "blocks", "text", "refusal")
+_LISTS = ("messages", "contents", "message", "content", "parts", "text")
+_WRAPPERS = {
+    "user": (
+        *("new_message", "question", "query", "user_input", "user_message", "user_prompt"),
+        *("input", "inputs", *_LISTS, "prompt", "task", "request", "args", "kwargs"),
+    ),
+    "assistant": (
+        *("answer", "final_output", "output", "outputs", "response", "reply", "result"),
+        *("choices", "candidates", "generations", *_LISTS, "completion", "raw"),
+    ),
+}
+_ALTERNATIVES = ("choices", "candidates")
+_CALL_TYPES = ("tool_use", "_call", "tool-call")
+_RESULT_TYPES = ("tool_result", "tool-result", "_call_output", "tool_call_response", "tool-return")
+_CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_TOOL_NAMES = ("name", "toolName", "tool_name", "function_name")
+
+
+def read_messages(value: Any, role: str) -> list[Said]:
+    """The messages in a value; none if its shape is unknown. Bare text is said by `role`."""
+    return _messages(decoded(value), role)
+
+
+def as_text(value: Any) -> str:
+    """A value of an application's own shape. Nothing, in any spelling, is no text."""
+    value = decoded(value)
+    if isinstance(value, dict) and value.keys() == {"args", "kwargs"}:
+        value = value["kwargs"] or value["args"]
+    return value if isinstance(value, str) else "" if value in (None, [], {}) else to_json(value)
+
+
+def _messages(value: Any, role: str) -> list[Said]:
+    if isinstance(value, str):
+        return [Said(role, value)] if value.strip() and value != "null" else []
+    if isinstance(value, list):
+        if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
+            return [_said(_ROLES[value[0]], {"content": value[1]})]
+        if value and all(map(_is_part, value)):
+            return [_said(role, {"content": value})]
+        if value[1:] and all(isinstance(each, str) for each in value):
+            return []
+        return [said for each in value for said in _messages(each, role)]
+    if not isinstance(value, dict):
+        return []
+    if "lc" in value and isinstance(value.get("id"), list):  # As LangChain serialises a class.
+        value = {"type": str(value["id"][-1:])[2:-2], **fields(value.get("kwargs"))}
+    stated = value.get("role") or value.get("type") or value.get("source")
+    if own := _ROLES.get(str(stated).lower().removeprefix("messagerole.")):
+        return [_said(own, value["data"] if isinstance(value.get("data"), dict) else value)]
+    if "tool_calls" in value or "toolCalls" in value:
+        return [_said("assistant", value)]
+    if _is_part(value):
+        said = _said(role, {"content": value})
+        said.role = "assistant" if said.calls else role
+        return [said]
+    for key in _WRAPPERS[role]:
+        inner = value.get(key)
+        inner = inner[:1] if key in _ALTERNATIVES and isinstance(inner, list) else inner
+        if inner and (found := _messages(decoded(inner) if key == "messages" else inner, role)):
+            return found
+    return []
+
+
+def _is_part(value: Any) -> bool:
+    if not isinstance(value, dict) or "role" in value:
+        return False
+    kind = str(value.get("type"))
+    return (
+        kind.endswith(("text", "thinking", "reasoning", "image", *_CALL_TYPES, *_RESULT_TYPES))
+        or any(key in value for key in (*_CALL_KEYS, *_RESULT_KEYS, "toolName"))
+        or "arguments" in fields(value.get("function"))
+        or value.keys() == {"text"}
+    )
+
+
+def _said(role: str, message: Fields) -> Said:
+    said, content = Said(role), first(message, *_CONTENT)
+    # Span attributes hold a list of parts as JSON text.
+    if isinstance(content, str) and content.startswith("[{"):
+        parts = decoded(content)
+        content = parts if isinstance(parts, list) and all(map(_is_part, parts)) else content
+    texts: list[str] = []
+    for part in content if isinstance(content, list) else [content]:
+        _add_part(part, said, texts)
+    said.text = "\n".join(filter(None, texts))
+    if role == "tool" and not said.results:
+        answered = Call(name(first(message, *_TOOL_NAMES)), name(first(message, *_CALL_IDS)))
+        answered.result = said.text or content
+        return Said(role, results=[answered])
+    # LangChain lists a call in several places.
+    for holder in (message, fields(message.get("additional_kwargs"))):
+        listed = decoded(first(holder, "tool_calls", "toolCalls"))
+        calls = [*objects(listed), *objects([holder.get("function_call")])]
+        if calls and not said.calls:
+            said.calls = [call for each in calls if (call := _call(each)).name]
+    return said
+
+
+def _add_part(part: Any, said: Said, texts: list[str]) -> None:
+    if not isinstance(part, dict):
+        texts.append(name(part) or "")
+        return
+    part = fields(part.get("message_content")) or part
+    kind = str(part.get("type", "text"))
+    if answer := fields(first(part, *_RESULT_KEYS)) or (kind.endswith(_RESULT_TYPES) and part):
+        result = first(answer, "response", "result", "output", "content")
+        tool, call_id = name(first(answer, *_TOOL_NAMES)), name(first(answer, *_CALL_IDS))
+        said.results.append(Call(tool, call_id, result=result))
+    elif kind.endswith(_CALL_TYPES) or first(part, *_CALL_KEYS, "toolName", "function"):
+        if (call := _call(part)).name:
+            said.calls.append(call)
+    elif kind.endswith(("text", "refusal")) and not part.get("thought"):
+        text = first(part, "text", "content", "refusal")
+        texts.append(name(text.get("value") if isinstance(text, dict) else text) or "")
+
+
+def _call(written: Fields) -> Call:
+    outer = fields(first(written, *_CALL_KEYS)) or written
+    inner = fields(first(outer, "function", "custom")) or outer
+    # OpenAI's own tools have a type, such as web_search_call, and no name.
+    built_in = str(outer.get("type", "")).partition("_call")
+    tool = name(first(inner, *_TOOL_NAMES)) or (built_in[1] and built_in[0])
+    arguments = decoded(first(inner, "arguments", "args", "input", "action"))
+    return Call(tool, name(first(outer, *_CALL_IDS)), arguments)
+
+
+def attach_results(calls: Iterable[Call], results: Iterable[Call]) -> None:
+    """Gives each result to the earliest call that waits for it, since logs reuse call ids."""
+    waiting: dict[str | None, list[Call]] = {}
+    for call in calls:
+        for label in {call.id, call.name, None}:
+            waiting.setdefault(label, []).append(call)
+    for queue in waiting.values():
+        queue.reverse()
+    for answer in results:
+        queue = waiting.get(answer.id or answer.name, [])
+        while queue and queue[-1].result is not None:
+            queue.pop()
+        if queue:
+            queue.pop().result = answer.result
