@@ -119,15 +119,16 @@ class Batches:
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_POLL_SECONDS)
 
-    async def record_verdicts(self, pending: Iterable[Work]) -> None:
-        """Hands out what was collected before anything new is asked, so the budget counts it."""
-        for job, slot in pending:
-            if slot.attempt:
-                trial, verdicts = standing(self._db, job, slot)
-                for verdict in self._answers(Work(job, slot), trial, verdicts):
-                    if verdict and verdict.decision != "error":
-                        await self._record(Work(job, slot), trial, verdicts, verdict)
-        self.forget_recorded()
+    async def hand_out(self, pending: Iterable[Work]) -> None:
+        """Records what was collected before anything new is asked, so the budget counts it."""
+        for work in pending:
+            if work.slot.attempt:
+                await self.record_verdicts(work, *standing(self._db, *work))
+
+    async def record_verdicts(self, work: Work, trial: Trial, verdicts: list[Verdict]) -> None:
+        for verdict in self._answers(work, trial, verdicts):
+            if verdict and verdict.decision != "error":
+                await self._record(work, trial, verdicts, verdict)
 
     async def record_errors(self, work: Work, trial: Trial, verdicts: list[Verdict]) -> None:
         """Only once they end the trial: a pending trial's errors would be asked for again."""
@@ -144,10 +145,8 @@ class Batches:
         """For each open question, its final answer if one has been collected."""
         case = work.job.cases[work.slot.position].case
         answers: list[Verdict | None] = []
-        for criterion, rung in (
-            (q.criterion, q.rung) for q in open_questions(case, trial, verdicts)
-        ):
-            item = item_for(case, trial, criterion)
+        for question in open_questions(case, trial, verdicts):
+            item, rung = item_for(case, trial, question.criterion), question.rung
             key = self._ladder.judges[rung].cache_key(item)
             if (answer := batches.batch_answer(self._db, key)) and answer.final:
                 is_paid_for = key in self._recorded or cached_verdict(self._db, key) is not None

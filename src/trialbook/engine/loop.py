@@ -174,6 +174,8 @@ class Engine:
         case = job.cases[slot.position].case
         trial, verdicts = standing(self._db, job, slot)
         for rung in RUNGS:
+            if self.batches:
+                await self.batches.record_verdicts(work, trial, verdicts)
             questions = [q for q in open_questions(case, trial, verdicts) if q.rung == rung]
             reuse = Reuse(rung == "cheap" and self._repeats_soon(job), len(questions) > 1)
             for question in questions:

@@ -229,7 +229,7 @@ class Session:
                     await batches.collect(jobs, wait=self._wait)
                 except RunStopped as stop:
                     engine.stop(str(stop))
-                await batches.record_verdicts(self._pending(jobs))
+                await batches.hand_out(self._pending(jobs))
                 await engine.finish(self._pending(jobs))
                 batches.forget_recorded()
                 if engine.stopped or not batches.noted:

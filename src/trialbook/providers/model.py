@@ -99,9 +99,7 @@ class Model:
         """Both SDKs give their status errors the same attributes."""
         status = getattr(error, "status_code", None)
         if status is None:
-            cause = error.__cause__ or error
-            unreachable = type(cause).__name__ in ("ConnectError", "ConnectTimeout")
-            return (UnreachableError if unreachable else CallError)(describe(cause))
+            return _transport_error(error)
         body = error.body if isinstance(error.body, dict) else {"message": error.body}
         detail = body["error"] if isinstance(body.get("error"), dict) else body
         message = f"HTTP {status}: {detail.get('message') or error.body}"
@@ -116,3 +114,14 @@ class Model:
         if status in (429, 529) or (status == 503 and wait is not None):
             return RateLimitedError(message, wait)
         return (CallError if status in (408, 409) or status >= 500 else RejectedError)(message)
+
+
+def _transport_error(error: BaseException) -> CallError:
+    """By aiohttp's own error: the SDKs also call it a failure to connect when the server hangs
+    up on a request that it may have processed."""
+    from aiohttp import ClientConnectorError
+
+    while error.__cause__ and not isinstance(error, ClientConnectorError):
+        error = error.__cause__
+    unreachable = isinstance(error, ClientConnectorError)
+    return (UnreachableError if unreachable else CallError)(describe(error))
