@@ -13,9 +13,9 @@ from trialbook.analysis.comparable import Common, common_cases
 from trialbook.records.calibration import Calibrated
 from trialbook.records.limits import clip
 from trialbook.stats import rates
+from trialbook.stats.growth import is_well_above
 from trialbook.stats.paired import Finding, paired_test, typical_ratio
 from trialbook.stats.rates import Interval, Tally
-from trialbook.stats.usage import is_well_above
 from trialbook.store import counts
 from trialbook.store.calibrations import calibrated
 from trialbook.store.counts import CaseCounts, Use
@@ -42,6 +42,7 @@ class Side(msgspec.Struct, frozen=True):
 class Example(msgspec.Struct, frozen=True):
     """One trial. `tool_calls` holds their names, and is None if the agent reports none."""
 
+    repeat: int
     status: str
     reason: str | None
     output: str
@@ -170,7 +171,7 @@ def example_of(
     slot, status, reason = counts.example(db, stored, position, passing=passing, retries=retries)
     trial = load_trial(db, stored, slot)
     calls = [call.name for call in trial.tool_calls] if trial.reports_tool_calls else None
-    return Example(status, reason, clip(trial.output), calls)
+    return Example(slot.repeat + 1, status, reason, clip(trial.output), calls)
 
 
 def _side(stored: StoredRun, tallies: Sequence[Tally]) -> Side:

@@ -78,6 +78,19 @@ def history_of(
         if agent is not None and agent not in agents:
             raise UsageError(unknown("agent", agent, agents))
         raise UsageError(unknown("case", case_id or "", runs.case_ids(db, latest)))
+    points = _points(db, found, limit)
+    listed = [held.stored for held in found[:limit]]
+    reliability = reliability_of(db, listed, case_id) if case_id else None
+    return History(case_id, points, _trends(points), reliability)
+
+
+def points_of(db: Connection, newest_first: Sequence[StoredRun]) -> list[Point]:
+    """With the marks and the series among exactly these runs."""
+    found = [held for stored in newest_first if (held := _held(db, stored, None))]
+    return _points(db, found, len(found))
+
+
+def _points(db: Connection, found: Sequence[_Held], limit: int) -> list[Point]:
     earlier: dict[str, _Held] = {}
     changed = {}
     for held in reversed(found):
@@ -91,9 +104,7 @@ def history_of(
             (held.stored.run.agent.name, held.cases, held.judge), len(series)
         )
         points.append(_point(db, held, changed[held.stored.key], number))
-    listed = [held.stored for held in found[:limit]]
-    reliability = reliability_of(db, listed, case_id) if case_id else None
-    return History(case_id, points, _trends(points), reliability)
+    return points
 
 
 def _held(db: Connection, stored: StoredRun, case_id: str | None) -> _Held | None:

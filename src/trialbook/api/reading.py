@@ -1,6 +1,6 @@
 """The commands that only read. They work while a run writes, and need no valid settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Connection
@@ -17,6 +17,7 @@ from trialbook.suite.project import database_path, find_root
 if TYPE_CHECKING:
     from trialbook.analysis.comparison import Comparison
     from trialbook.analysis.history import History
+    from trialbook.analysis.plan import Plan
     from trialbook.api.arguments import Database
 
 
@@ -75,6 +76,22 @@ def compare(
         if before.key == after.key:
             raise UsageError(f"both name run {before.run.id}; compare it with another")
         return compare_runs(connection, root, before, after, common=common)
+
+
+def plan(
+    run: str = "latest",
+    *,
+    drops: Sequence[float] = (0.03, 0.05, 0.1),
+    concurrency: int | None = None,
+    db: "Database" = None,
+) -> "Plan":
+    """The repeats, calls, money and time that `compare` needs to see each drop, a fraction of 1."""
+    from trialbook.analysis.plan import plan_from
+
+    if not all(0.0001 <= drop <= 1 for drop in drops):
+        raise UsageError("a drop must be from 0.0001 (0.01 points) to 1 (100 points)")
+    with reading(db) as (connection, root):
+        return plan_from(connection, find_run(connection, run, root), drops, concurrency)
 
 
 def sql(query: str, *, db: "Database" = None) -> list[dict[str, Any]]:

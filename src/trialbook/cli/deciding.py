@@ -1,16 +1,35 @@
 """`compare`, `baseline`, `gate`, `bisect` and `plan`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from trialbook.cli import common
+from trialbook.cli.publishing import alerting, publishing
+
+if TYPE_CHECKING:
+    from trialbook.analysis.baseline import BaselineResult
+    from trialbook.analysis.gate import GateResult
+
+_baseline_file = click.option(
+    "--baseline", metavar="FILE", help="The baseline.  [default: evals/baseline.json]"
+)
+_calling = common.options(
+    common.agent_option,
+    common.model_option,
+    common.timeout_option,
+    common.spending,
+    common.judge_models,
+    common.sandbox_option,
+)
 
 
 @click.command()
 @click.argument("a", default="latest~1")
 @click.argument("b", default="latest")
 @click.option("--common", is_flag=True, help="Keep to the cases that both runs hold unchanged.")
+@publishing
 @common.reporting
 def compare(as_json: bool, **arguments: Any) -> None:
     """Tell whether run B differs from run A, on which cases, and what else differs.
@@ -26,4 +45,98 @@ def compare(as_json: bool, **arguments: Any) -> None:
     raise click.exceptions.Exit(result.exit_code)
 
 
-COMMANDS = (compare,)
+@click.command()
+@common.selecting
+@click.option("--repeats", type=int, metavar="N", help="Trials per case, 3 to 20.  [default: 5]")
+@click.option("--all", "afresh", is_flag=True, help="Record every chosen case afresh.")
+@click.option("--from", "run", metavar="RUN", help="Take a stored run, and call no agent.")
+@_baseline_file
+@_calling
+@common.reporting
+def baseline(run: str | None, as_json: bool, **arguments: Any) -> None:
+    """Record what the gate compares against, in a file to commit.
+
+    Run again, it pays only for the cases that are new, edited or doing better.
+    """
+    from trialbook.api import deciding
+    from trialbook.cli.working import work
+
+    if run is None:
+        report_decision(work(deciding.abaseline, as_json, **arguments), as_json)
+    report_decision(_from_run(deciding.baseline_from_run, run, arguments), as_json)
+
+
+@click.command()
+@common.selecting
+@click.option("--allow-inconclusive", is_flag=True, help="Let a draw pass, but never an error.")
+@click.option("--live", metavar="AGENT", help="The baseline's agent, to run suspects on it too.")
+@click.option("--from", "run", metavar="RUN", help="Decide from a stored run, and call no agent.")
+@_baseline_file
+@_calling
+@alerting
+@publishing
+@common.reporting
+def gate(run: str | None, as_json: bool, **arguments: Any) -> None:
+    """Decide in the fewest calls whether the agent is worse than its baseline."""
+    from trialbook.api import deciding
+    from trialbook.cli.working import work
+
+    if run is None:
+        report_decision(work(deciding.agate, as_json, **arguments), as_json)
+    report_decision(_from_run(deciding.gate_run, run, arguments), as_json)
+
+
+def _from_run(function: Callable[..., Any], run: str, arguments: dict[str, Any]) -> Any:
+    context = click.get_current_context()
+    taken = {"baseline", "allow_inconclusive", "db"} & arguments.keys()
+    for each in context.command.params:
+        is_given = (
+            context.get_parameter_source(each.name or "") is click.core.ParameterSource.COMMANDLINE
+        )
+        if is_given and each.name in arguments.keys() - taken:
+            raise click.UsageError(
+                f"--from takes the run as it is, so it cannot go with {each.opts[0]}"
+            )
+    return function(run, **{name: arguments[name] for name in taken})
+
+
+def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoReturn:
+    from trialbook.analysis.gate import GateResult
+    from trialbook.report.gate import baseline_lines, gate_lines
+
+    lines = gate_lines(result) if isinstance(result, GateResult) else baseline_lines(result)
+    common.print_json(result) if as_json else common.print_lines(lines)
+    raise click.exceptions.Exit(result.exit_code)
+
+
+def _drops(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[float]:
+    try:
+        sizes = [(float(each.strip("%- ").replace(",", ".")), "%" in each) for each in typed]
+    except ValueError:
+        raise click.BadParameter("write it as 5, 5% or 0.05") from None
+    return [size / 100 if in_points or size >= 1 else size for size, in_points in sizes]
+
+
+@click.command()
+@common.run_argument
+@click.option(
+    "--drop",
+    "drops",
+    metavar="POINTS",
+    multiple=True,
+    default=("3", "5", "10"),
+    callback=_drops,
+    help="The drop to see, as 5, 5% or 0.05; may repeat.  [default: 3, 5, 10]",
+)
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="[default: as in RUN]")
+@common.reporting
+def plan(as_json: bool, **arguments: Any) -> None:
+    """Size a run: the repeats, calls, money and time needed to see a drop."""
+    from trialbook.api import reading
+    from trialbook.report.plan import plan_lines
+
+    result = reading.plan(**arguments)
+    common.print_json(result) if as_json else common.print_lines(plan_lines(result))
+
+
+COMMANDS = (compare, baseline, gate, plan)

@@ -56,12 +56,15 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 
 
 def headline(comparison: Comparison) -> str:
-    p_value = "< 0.0001" if comparison.p_value < 1e-4 else f"= {comparison.p_value:.2g}"
     return (
         f"{comparison.verdict}{_MEANINGS.get(comparison.verdict, '')}: "
-        f"{difference(comparison.difference, comparison.interval)}, p {p_value}, "
+        f"{difference(comparison.difference, comparison.interval)}, {p_value(comparison.p_value)}, "
         f"on {counted(comparison.cases, 'case')}"
     )
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
 
 
 def difference(size: float, interval: Interval) -> str:

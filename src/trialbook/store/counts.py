@@ -82,6 +82,25 @@ def is_finished(db: Connection, stored: StoredRun) -> bool:
     return db.execute(query, (stored.grading_key,)).fetchone() is None
 
 
+def trials_planned(db: Connection, stored: StoredRun, position: int) -> int:
+    query = f"SELECT count(*) FROM outcome o WHERE {_among(stored, position, retries=True)}"
+    return int(db.execute(query).fetchone()[0])
+
+
+def calls_made(db: Connection, stored: StoredRun) -> int:
+    return int(db.execute("SELECT count(*) FROM trial WHERE run = ?", (stored.key,)).fetchone()[0])
+
+
+def first_ungraded(db: Connection, stored: StoredRun) -> str | None:
+    """In words, the first error of the judge or the harness."""
+    row = db.execute(
+        "SELECT o.blame, c.case_id, o.reason FROM outcome o JOIN planned_case c"
+        " USING (grading, position) WHERE o.grading = ? AND o.blame IN ('judge', 'harness')",
+        (stored.grading_key,),
+    ).fetchone()
+    return "the {} erred on {}: {}".format(*row) if row else None
+
+
 def uses(db: Connection, stored: StoredRun, *, retries: bool = False) -> dict[int, list[Use]]:
     """By position, for the trials in which the agent answered."""
     found: dict[int, list[Use]] = {}

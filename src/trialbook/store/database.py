@@ -1,5 +1,6 @@
 """Opening the database: ours is migrated, and a file that is not ours is never altered."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ def open_database(path: Path, *, create: bool = False) -> Iterator[sqlite3.Conne
         _make_room(path)
     opened = False
     try:
-        with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as db:
+        with closing(_connect(path, create=create)) as db:
             _migrate(db, path)
             # In WAL mode this survives the death of the process; a power cut can lose the
             # last commits, but cannot corrupt the file.
@@ -33,6 +34,7 @@ def open_database(path: Path, *, create: bool = False) -> Iterator[sqlite3.Conne
         if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
             raise
         advice = "check the disk's free space and the file's permissions, or name another with --db"
+        advice += ". What was stored is intact, and `trialbook resume` carries a run on" * opened
         raise (StoreError if opened else UsageError)(f"{path}: {error}; {advice}") from error
 
 
@@ -42,6 +44,15 @@ def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[Non
     db.execute(f"BEGIN {kind}")
     with db:
         yield
+
+
+def _connect(path: Path, *, create: bool) -> sqlite3.Connection:
+    # Even a reader makes files beside a WAL database. Where it cannot, and no writer has, the
+    # file is read as it stands.
+    real = path.resolve()
+    frozen = not (create or os.access(real.parent, os.W_OK) or Path(f"{real}-wal").exists())
+    address = real.as_uri() + "?immutable=1" * frozen
+    return sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:

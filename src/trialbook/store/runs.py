@@ -108,6 +108,12 @@ def newest_grading(db: Connection, run_key: int) -> StoredRun:
     return load_grading(db, key)
 
 
+def run_by_id(db: Connection, run_id: str) -> StoredRun:
+    """Of whatever kind."""
+    (key,) = db.execute("SELECT key FROM run WHERE id = ?", (run_id,)).fetchone()
+    return newest_grading(db, key)
+
+
 def first_finished_grading(db: Connection, stored: StoredRun) -> StoredRun:
     """The run as it was graded at the time; `stored` itself if that is the same."""
     (key,) = db.execute(
@@ -150,7 +156,14 @@ def newest_runs(
 
 
 def agent_names(db: Connection) -> list[str]:
-    return [name for (name,) in db.execute("SELECT DISTINCT agent FROM run")]
+    """Steps through the index, where DISTINCT would visit every run."""
+    rows = db.execute(
+        "WITH RECURSIVE names (name) AS (SELECT min(agent) FROM run UNION ALL"
+        " SELECT (SELECT min(agent) FROM run WHERE agent > name) FROM names WHERE name NOT NULL)"
+        " SELECT name FROM names WHERE name NOT NULL"
+        " AND EXISTS (SELECT 1 FROM run WHERE agent = name AND kind NOT IN ('live', 'bisect'))"
+    )
+    return [name for (name,) in rows]
 
 
 def planned_cases(db: Connection, stored: StoredRun) -> list[PlannedCase]:

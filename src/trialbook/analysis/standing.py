@@ -1,0 +1,119 @@
+"""Where a gate stands: its stored trials beside the baseline, and what it must run next."""
+
+from functools import cached_property
+from sqlite3 import Connection
+from statistics import median
+
+import msgspec
+
+from trialbook.analysis.drift import tally_of
+from trialbook.records.baseline import BaselineCase, GatePolicy
+from trialbook.stats import sequential
+from trialbook.stats.growth import TRIALS_TO_CONFIRM, is_well_above, keeps_exceeding
+from trialbook.stats.paired import Pair
+from trialbook.stats.rates import Tally
+from trialbook.store import counts
+from trialbook.store.counts import CaseCounts
+from trialbook.store.runs import StoredRun
+
+NEW_CASE_TRIALS = 3
+_CONFIRMED_AT_ONCE = 3  # A dearer model makes every case grow, and a few are proof enough.
+
+
+class Growth(msgspec.Struct, frozen=True):
+    """`figure` is tool_calls or cost, and `now` its median over `trials`."""
+
+    case_id: str
+    figure: str
+    usual: float
+    now: float
+    trials: int
+    over_limit: bool
+    confirmed: bool
+
+
+class Standing:
+    """`guarded` are the cases that the baseline holds, and `pairs` their tallies in it and now."""
+
+    def __init__(
+        self, db: Connection, policy: GatePolicy, stored: StoredRun, live: StoredRun | None = None
+    ) -> None:
+        self.db, self.policy, self.stored, self.live = db, policy, stored, live
+        known = policy.baseline.cases
+        weighed = range(sequential.MOST_TRIALS_OF_A_CASE)
+        self.cases = counts.case_counts(db, stored, retries=True, repeats=weighed)
+        self.guarded = [case for case in self.cases if case.case_id in known]
+        self.new = [case for case in self.cases if case.case_id not in known]
+        added = counts.case_counts(db, live, retries=True) if live else []
+        self.live_cases = {case.position: case for case in added}
+        self.pairs = [self._pair(case, known[case.case_id]) for case in self.guarded]
+
+    def _pair(self, case: CaseCounts, known: BaselineCase) -> Pair:
+        before = tally_of(known)
+        if added := self.live_cases.get(case.position):
+            passes, trials = _graded(added)
+            before = Tally(before.passes + passes, before.trials + trials)
+        return before, _graded(case)
+
+    @property
+    def live_calls(self) -> int:
+        return sum(case.trials - case.pending for case in self.live_cases.values())
+
+    @property
+    def is_over(self) -> bool:
+        cases = (*self.cases, *self.live_cases.values())
+        return not any(case.pending or case.ungraded for case in cases) and not any(self.wanted())
+
+    @cached_property
+    def step(self) -> sequential.Step:
+        if not self.pairs:
+            return sequential.Step("unchanged")
+        return sequential.next_step(self.pairs, self.live_calls if self.live else None)
+
+    def wanted(self) -> tuple[list[int], list[int]]:
+        """The positions to run once more, on the candidate and on the live baseline."""
+        step = self.step
+        positions = [self.guarded[index].position for index in step.candidate]
+        for case in self.new:
+            if not case.failures:
+                positions += [case.position] * (NEW_CASE_TRIALS - case.trials)
+        if step.verdict in ("unchanged", "inconclusive"):
+            positions += self._growing()
+        return positions, [self.guarded[index].position for index in step.baseline]
+
+    def _growing(self) -> list[int]:
+        if any(each.confirmed for each in self.growth):
+            return []
+        # Errors give no figure, so a case that keeps erring must not be tried for ever.
+        open_ = {c.case_id: c.position for c in self.guarded if c.trials < 2 * TRIALS_TO_CONFIRM}
+        ids = (each.case_id for each in self.growth if each.over_limit and each.case_id in open_)
+        return [open_[case_id] for case_id in dict.fromkeys(ids)][:_CONFIRMED_AT_ONCE]
+
+    @cached_property
+    def growth(self) -> list[Growth]:
+        """The cases whose tool calls or cost are well above the baseline's, the worst first."""
+        uses, limits, found = (
+            counts.uses(self.db, self.stored, retries=True),
+            self.policy.settings,
+            [],
+        )
+        for case in self.guarded:
+            known, used = self.policy.baseline.cases[case.case_id], uses.get(case.position, ())
+            for figure, usual, most, listed_gap, gap in (
+                ("tool_calls", known.tool_calls, known.most_tool_calls, 2, limits.min_extra_calls),
+                ("cost", known.cost or None, known.most_cost, 0, 0),
+            ):
+                trials = [value for use in used if (value := getattr(use, figure)) is not None]
+                if usual is None or not trials:
+                    continue
+                over = keeps_exceeding(usual, most or usual, trials, limits.max_growth, gap)
+                if over or is_well_above(usual, median(trials), least_gap=listed_gap):
+                    confirmed = over and len(trials) >= TRIALS_TO_CONFIRM
+                    figures = usual, median(trials), len(trials)
+                    found.append(Growth(case.case_id, figure, *figures, over, confirmed))
+        return sorted(found, key=lambda each: (not each.confirmed, each.usual / each.now))
+
+
+def _graded(case: CaseCounts) -> Tally:
+    """An agent's error is a fail. A judge's or the harness's is no evidence about the agent."""
+    return Tally(case.passes, case.passes + case.failures)

@@ -1,0 +1,226 @@
+"""`baseline` and `gate`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from trialbook.agents.choose import AgentSpec
+from trialbook.analysis import baseline as recording
+from trialbook.analysis.baseline import BaselineResult
+from trialbook.analysis.comparable import require_finished
+from trialbook.analysis.drift import drift_of, guarding
+from trialbook.analysis.gate import GateResult, gate_result
+from trialbook.analysis.standing import Standing
+from trialbook.api.arguments import Database, Names, Suite, as_names, as_sources, blocking
+from trialbook.api.preparing import prepare
+from trialbook.engine.baselining import conclude, resume_baseline, run_baseline
+from trialbook.engine.gating import resume_gate, run_gate
+from trialbook.engine.session import Session
+from trialbook.records.baseline import (
+    DEFAULT_TRIALS,
+    FEWEST_TRIALS,
+    MOST_TRIALS,
+    Baseline,
+    BaselinePolicy,
+    GatePolicy,
+)
+from trialbook.records.case import PlannedCase
+from trialbook.records.errors import UsageError
+from trialbook.records.progress import Progress
+from trialbook.records.run import RunOptions
+from trialbook.store import counts, runs
+from trialbook.store.database import open_database
+from trialbook.store.policies import policy_of
+from trialbook.store.references import find_run
+from trialbook.suite.baseline_file import baseline_path, file_hash, read_baseline
+from trialbook.suite.cases import load_cases
+from trialbook.suite.project import find_project
+
+File = str | os.PathLike[str] | None
+
+
+async def agate(
+    suite: Suite = None,
+    *,
+    agent: AgentSpec = None,
+    tags: Names = (),
+    live: AgentSpec = None,
+    baseline: File = None,
+    allow_inconclusive: bool = False,
+    db: Database = None,
+    progress: Progress | None = None,
+    **choices: Any,
+) -> GateResult:
+    """Decides in the fewest calls whether the agent has become worse than its baseline.
+
+    `live` is the agent that the baseline was recorded with, if it can still be run. `choices`
+    are as for `run`. Raises UsageError, before any call is made, if there is no baseline, or if
+    a case or the judge has changed since it was recorded.
+    """
+    project, suite, tags = find_project(db), as_sources(suite) or None, as_names(tags)
+    recorded = read_baseline(baseline_path(project.root, baseline))
+    async with Session(project, progress) as session:
+        options, (setup,), cases, notes = await prepare(
+            session, [agent], suite, tags=tags, **choices
+        )
+        unselected = _unselected(project.root, suite, recorded, cases)
+        judge = session.ladder.identity if session.ladder else None
+        # With --case, it is no weakening that a case of the set is left out.
+        whole_sets = () if choices.get("cases") else tags
+        guard = guarding(recorded, cases, judge, unselected, whole_sets)
+        policy = GatePolicy(guard, project.settings.gate, allow_inconclusive, notes=tuple(notes))
+        old = None if live is None else session.choose_agent(live, None)
+        if old and (old.identity.name, old.identity.hash) == (
+            setup.identity.name,
+            setup.identity.hash,
+        ):
+            raise UsageError(
+                "--live names the agent under test; name the one that the baseline had"
+            )
+        return await run_gate(session, policy, setup, cases, options, live=old)
+
+
+def gate_run(
+    run: str = "latest",
+    *,
+    baseline: File = None,
+    allow_inconclusive: bool = False,
+    db: Database = None,
+) -> GateResult:
+    """The gate's decision from the trials of a stored run alone, calling no agent."""
+    project = find_project(db)
+    root, recorded = project.root, read_baseline(baseline_path(project.root, baseline))
+    with open_database(project.database) as connection:
+        stored = find_run(connection, run, root)
+        cases = _hashed_cases(runs.planned_cases(connection, stored), stored)
+        suite = [root / each for each in stored.run.options.suite] or None
+        unselected = _unselected(root, suite, recorded, cases)
+        guard = guarding(recorded, cases, stored.grading.judge, unselected)
+        standing = Standing(
+            connection, GatePolicy(guard, project.settings.gate, allow_inconclusive), stored
+        )
+        unfinished = None if counts.is_finished(connection, stored) else "the run is unfinished"
+        return gate_result(standing, root, unfinished or counts.first_ungraded(connection, stored))
+
+
+async def abaseline(
+    suite: Suite = None,
+    *,
+    agent: AgentSpec = None,
+    repeats: int | None = None,
+    afresh: bool = False,
+    baseline: File = None,
+    db: Database = None,
+    progress: Progress | None = None,
+    **choices: Any,
+) -> BaselineResult:
+    """Records what the gate compares against, in evals/baseline.json.
+
+    It pays only for the cases that are new, edited or doing better, unless `afresh` (`--all`).
+    `choices` are as for `run`.
+    """
+    project, suite = find_project(db), as_sources(suite) or None
+    root, path = project.root, baseline_path(project.root, baseline)
+    trials, notes = _trials_for_baseline(repeats)
+    earlier = _earlier(path, afresh)
+    async with Session(project, progress) as session:
+        options, (setup,), cases, left_out = await prepare(session, [agent], suite, **choices)
+        reasons = {each.case.id: "recorded afresh" if earlier else "new" for each in cases}
+        removed, tried = [], []
+        if earlier:
+            judge = session.ladder.identity if session.ladder else None
+            unselected = _unselected(root, suite, earlier, cases)
+            removed = drift_of(earlier, cases, judge, unselected).removed
+            earlier = recording.kept(earlier, cases, removed)
+        if earlier and not afresh:
+            least = trials if repeats else FEWEST_TRIALS
+            lookup = session.open(create=True), earlier, cases, judge, setup.identity.name
+            selected, reasons = reasons, recording.reasons_to_record(*lookup, least)
+            tried = [c for c in selected if c not in reasons and not earlier.cases[c].passes]
+        policy = BaselinePolicy(
+            *(os.path.relpath(path, root), file_hash(path), earlier, trials, reasons),
+            *(tuple(tried), tuple(removed), (*notes, *left_out)),
+        )
+        return await run_baseline(session, policy, setup, cases, options)
+
+
+def baseline_from_run(
+    run: str = "latest", *, baseline: File = None, db: Database = None
+) -> BaselineResult:
+    """Makes a stored run the whole baseline, calling no agent."""
+    project = find_project(db)
+    root, path = project.root, baseline_path(project.root, baseline)
+    with open_database(project.database) as connection:
+        stored = find_run(connection, run, root)
+        require_finished(connection, stored)
+        cases = _hashed_cases(runs.planned_cases(connection, stored), stored)
+        fewest = min(tally.trials for tally in counts.tallies(connection, stored))
+        trials, notes = _trials_for_baseline(fewest)
+        reasons = {each.case.id: "recorded afresh" for each in cases}
+        earlier = _earlier(path, afresh=True)
+        removed = tuple(c for c in (earlier.cases if earlier else ()) if c not in reasons)
+        earlier = earlier and recording.kept(earlier, cases, removed)
+        file = os.path.relpath(path, root)
+        policy = BaselinePolicy(file, None, earlier, trials, reasons, (), removed, notes)
+        result = conclude(connection, root, policy, stored)
+        return replace(result, agent_calls=0)
+
+
+async def carry_on(
+    session: Session, found: runs.StoredRun, options: RunOptions, agent: AgentSpec
+) -> GateResult | BaselineResult | None:
+    """`resume` for a run of the gate or of `baseline`. None if it is to be resumed as any other."""
+    policy = policy_of(session.db, found)
+    if isinstance(policy, GatePolicy):
+        return await resume_gate(session, policy, found, options, agent)
+    return await resume_baseline(session, policy, found, options, agent) if policy else None
+
+
+def _unselected(
+    root: Path, suite: Suite, baseline: Baseline, cases: Sequence[PlannedCase]
+) -> set[str]:
+    """The baseline's other cases that are still in the suite named, or else in evals/."""
+    absent = baseline.cases.keys() - {each.case.id for each in cases}
+    found: set[str] = set()
+    for sources in [as_sources(suite), []] if suite else [[]]:
+        if absent - found:
+            with suppress(UsageError):
+                found |= absent & {each.case.id for each in load_cases(sources, root)}
+    return found
+
+
+def _earlier(path: Path, afresh: bool) -> Baseline | None:
+    """A file that cannot be read is replaced only when that is asked for."""
+    if path.exists():
+        with suppress(*[UsageError] * afresh):
+            return read_baseline(path, allow_thin=True)
+    return None
+
+
+def _trials_for_baseline(repeats: int | None) -> tuple[int, tuple[str, ...]]:
+    if repeats is None:
+        return DEFAULT_TRIALS, ()
+    if repeats < FEWEST_TRIALS:
+        raise UsageError(
+            f"a baseline needs at least {FEWEST_TRIALS} trials of each case, not {repeats}: "
+            "with fewer, the gate misses most regressions"
+        )
+    capped = f"a baseline holds the first {MOST_TRIALS} trials of each case, not {repeats}"
+    return min(repeats, MOST_TRIALS), (capped,) * (repeats > MOST_TRIALS)
+
+
+def _hashed_cases(cases: list[PlannedCase], stored: runs.StoredRun) -> list[PlannedCase]:
+    if not all(each.input_hash for each in cases):
+        raise UsageError(
+            f"run {stored.run.id} holds imported results, whose cases are unknown; "
+            "`trialbook compare` takes those"
+        )
+    return cases
+
+
+gate = blocking(agate)
+baseline = blocking(abaseline)

@@ -1,0 +1,135 @@
+"""The gate's decision, and a recorded baseline, on the console."""
+
+import shlex
+from collections.abc import Iterator
+
+from trialbook.analysis.baseline import BaselineResult
+from trialbook.analysis.gate import GatedCase, GateResult
+from trialbook.analysis.standing import Growth
+from trialbook.records.errors import some_of
+from trialbook.report.comparison import change_lines, difference
+from trialbook.report.run import calibration_line
+from trialbook.report.text import counted, dollars, one_line, percent, short_sha
+
+_MOST_CASES = 20
+
+
+def gate_lines(result: GateResult) -> Iterator[str]:
+    yield gate_headline(result)
+    cases = {case.case_id: case for case in result.results}
+    grown = {each.case_id for each in result.growth if each.confirmed}
+    named = {
+        **dict.fromkeys((*result.regressed_cases, *result.suspects), "SUSPECT"),
+        **dict.fromkeys((*result.regressed_cases, *result.failed_new_cases), "FAIL"),
+    }
+    listed = [c for c in named if c not in grown or cases[c].reason]
+    listed.sort(key=lambda case_id: named[case_id] != "FAIL")
+    yield from _at_most([f"{named[c]} {case_line(cases[c])}" for c in listed])
+    yield from _at_most([growth_line(each) for each in result.growth])
+    if "SUSPECT" in named.values():
+        yield "a SUSPECT is a lead, not a finding"
+    if result.difference is not None and result.interval:
+        yield (
+            f"pass rate {percent(result.baseline_pass_rate)} -> {percent(result.pass_rate)}, "
+            f"re-tries left out: {difference(result.difference, result.interval)}"
+        )
+    if passed := [c for c in result.new_cases if c not in result.failed_new_cases]:
+        yield one_line(f"new, and not yet in the baseline: {some_of(passed)}")
+    if unguarded := result.unguarded_cases:
+        yield one_line(f"unguarded, as they never passed in the baseline: {some_of(unguarded)}")
+    yield from change_lines(result.changes, f"since the baseline, {result.cause}")
+    if result.judged:
+        yield calibration_line(result.calibration)
+    yield from (f"note: {one_line(note)}" for note in result.notes)
+    yield from _what_next(result, cases, listed)
+
+
+def gate_headline(result: GateResult) -> str:
+    verdict: str = "no verdict" if result.stopped else result.verdict
+    if result.failed_new_cases and not result.stopped:
+        verdict += f", {'and' if verdict == 'regressed' else 'but'} a new case fails"
+    return (
+        f"gate: {verdict}  {counted(result.agent_calls, 'agent call')} for "
+        f"{counted(result.cases, 'case')}  sha {short_sha(result.git_sha)}  "
+        f"baseline {short_sha(result.baseline_sha)}"
+        + (f"  cost {dollars(result.spent)}" if result.spent else "")
+    )
+
+
+def case_line(case: GatedCase) -> str:
+    before = f"{case.baseline_passes}/{case.baseline_trials} ->" if case.baseline_trials else "new,"
+    counts = f"{before} {case.passes}/{case.trials}"
+    return f"{one_line(case.case_id)}  {counts}  {one_line(case.reason or '')}".rstrip()
+
+
+def growth_line(growth: Growth) -> str:
+    figures = f"tool calls {growth.usual:g} -> {growth.now:g}"
+    if growth.figure == "cost":
+        figures = f"cost {dollars(growth.usual)} -> {dollars(growth.now)}"
+    return (
+        f"{'FAIL' if growth.confirmed else 'GREW'} {one_line(growth.case_id)}  {figures}"
+        f"  {'confirmed in' if growth.confirmed else 'in'} {counted(growth.trials, 'trial')}"
+    )
+
+
+def _what_next(result: GateResult, cases: dict[str, GatedCase], listed: list[str]) -> Iterator[str]:
+    if result.stopped:
+        yield f"stopped: {one_line(result.stopped)}"
+        yield f"to carry on: trialbook resume {result.run_id}"
+        return
+    if passing := [c for c in result.unguarded_cases if cases[c].passes]:
+        yield one_line(f"passing now: {some_of(passing)}; `trialbook baseline` will guard them")
+    if result.failed_new_cases:
+        yield "a new case must pass every trial; `trialbook baseline` accepts it as it is"
+    if result.verdict == "inconclusive":
+        yield (
+            "too noisy to tell; add cases, or thicken the baseline: trialbook baseline --repeats 10"
+            + ("; let through by --allow-inconclusive" if not result.exit_code else "")
+        )
+    if result.verdict == "regressed":
+        yield "if this is intended: trialbook baseline --all"
+        if result.baseline_sha and result.git_sha not in (None, result.baseline_sha):
+            commits = f"{short_sha(result.baseline_sha)} {short_sha(result.git_sha)}"
+            yield f"to find the commit: trialbook bisect {commits}"
+    if listed:
+        yield f"transcripts: trialbook show {result.run_id} {one_line(shlex.quote(listed[0]))}"
+
+
+def baseline_lines(result: BaselineResult) -> Iterator[str]:
+    file, calls = one_line(result.file), counted(result.agent_calls, "agent call")
+    if result.refused:
+        yield f"baseline not recorded: {one_line(result.refused)}"
+        yield f"{file} is as it was" + f"; trials: trialbook show {result.run_id}" * bool(
+            result.run_id
+        )
+        return
+    yield (
+        f"{f'wrote {file}' if result.written else f'{file} is up to date'}: "
+        f"{counted(result.cases, 'case')}, pass rate {percent(result.pass_rate)}; "
+        f"{len(result.recorded):,} recorded in {calls}"
+    )
+    whole = len(result.recorded) == result.cases
+    lines = []
+    for case in result.recorded:
+        lower = case.passes < case.trials
+        if lower or not whole:
+            was = f"{case.earlier_passes}/{case.earlier_trials} -> " if case.earlier_trials else ""
+            lines.append(
+                f"  {one_line(case.case_id)}  {was}{case.passes}/{case.trials}  {case.why}"
+            )
+    yield from _at_most(lines)
+    if result.removed:
+        yield one_line(f"removed: {some_of(result.removed, _MOST_CASES)}")
+    if result.unguarded_cases:
+        yield one_line(f"unguarded, as they never passed: {some_of(result.unguarded_cases)}")
+    if result.judged:
+        yield calibration_line(result.calibration)
+    yield from (f"note: {one_line(note)}" for note in result.notes)
+    if result.written:
+        yield "commit the file; `trialbook gate` compares against it"
+
+
+def _at_most(lines: list[str]) -> Iterator[str]:
+    yield from lines[:_MOST_CASES]
+    if len(lines) > _MOST_CASES:
+        yield f"and {len(lines) - _MOST_CASES:,} more; --json lists them all"
