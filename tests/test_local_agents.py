@@ -1,6 +1,8 @@
 """Agents that are a function, a command, or a model with a prompt; and those that we start."""
 
 import json
+import os
+import signal
 import sys
 
 import pytest
@@ -123,6 +125,15 @@ def test_no_child_of_a_command_outlives_its_trial(project, rest, options, status
     children = (project.root / "children").read_text().split()
     assert len(children) == 3
     wait_until(lambda: not any(map(is_running, children)))
+
+
+def test_a_daemon_that_keeps_a_commands_output_open_does_not_hold_up_the_trial(project):
+    daemon = "import subprocess as s; print('ok', s.Popen(['sleep', '300'], process_group=0).pid)"
+
+    trial = project.trial("--agent", f'cmd:{sys.executable} -c "{daemon}"')
+
+    os.kill(int(project.sql("SELECT output FROM trials")[0][0].split()[1]), signal.SIGKILL)
+    assert trial["status"] == "pass"
 
 
 def test_no_child_of_a_command_outlives_a_killed_run(project):

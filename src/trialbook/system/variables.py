@@ -18,7 +18,8 @@ def provider_secrets() -> Secrets:
     secrets = Secrets()
     for name, value in os.environ.items():
         # A password that is a plain word, such as "postgres", is also a word of many replies.
-        if name in _PROVIDER_KEYS or (_KEY_VARIABLE.search(name) and not value.isalpha()):
+        looks_like_key = _KEY_VARIABLE.search(name) and value.isascii() and not value.isalpha()
+        if name in _PROVIDER_KEYS or looks_like_key:
             secrets.add(value.strip())
     return secrets
 
