@@ -84,6 +84,12 @@ cases:
     assert (c.input, c.must_equal) == ("order #7", "007")
 
 
+def test_yaml_takes_addresses_and_questions_in_brackets(project):
+    (read_back,) = read(project, "yaml", "- {id: a, input: Open?, must_include: [http://x/, 9:30]}")
+
+    assert (read_back.case.input, read_back.case.must_include) == ("Open?", ("http://x/", "9:30"))
+
+
 def test_all_problems_are_reported_at_once_before_any_call(project, agent):
     project.write(
         "evals/cases.jsonl",
@@ -151,6 +157,8 @@ BILLION_LAUGHS = "a0: &a0 [x]\n" + "".join(
         ("yaml", "- id: a\n  input: !important", 2, "quote text starting with !"),
         pytest.param("yaml", BILLION_LAUGHS, 8, "expands past the limit", id="aliases"),
         pytest.param("yaml", "[" * 100_000, 1, "nested deeper", id="deep-yaml"),
+        ("yaml", "%YAML 1.3\n---\nid: a", 1, "not valid YAML"),
+        ("yaml", 'id: "\\Uffffffff"', 1, "not valid YAML"),
         ("csv", "id,input,must_include\na,Hello, you,Hi", 2, "stands under no header"),
         ("csv", 'id,input,must_include\na,"Hello,Hi\nb,x,y', 2, "close the quotes"),
         ("csv", 'id,input,max_tool_calls\na,x,"1,000"', 2, "ambiguous"),

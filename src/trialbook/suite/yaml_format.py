@@ -24,7 +24,15 @@ _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 
 
 def read_yaml(text: str) -> Iterator[Entry]:
-    builder = _Builder(unfenced(text))
+    entries = list(_entries(unfenced(text), pure=False))
+    # The C parser is many times faster, but refuses a colon or question mark within [ ] and { }.
+    if entries and _USUAL_CAUSES in (entries[-1].problem or ""):
+        return _entries(unfenced(text), pure=True)
+    return iter(entries)
+
+
+def _entries(text: str, *, pure: bool) -> Iterator[Entry]:
+    builder = _Builder(text, pure=pure)
     try:
         for document in builder.documents():
             wrapped = isinstance(document, dict) and list(document) == ["cases"]
@@ -36,15 +44,15 @@ def read_yaml(text: str) -> Iterator[Entry]:
         line = error.problem_mark.line + 1 if error.problem_mark else builder.line
         hint = no_break_hint(text, line) or _USUAL_CAUSES
         yield Entry(line, problem=f"not valid YAML: {error.problem}; {hint}")
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # ruamel raises all.
         yield Entry(builder.line, problem=f"not valid YAML: {str(error).splitlines()[0]}")
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, pure: bool) -> None:
         self.line = 1
         self.lines: dict[int, int] = {}
-        self._events: Iterator[Any] = YAML(typ="safe").parse(text)
+        self._events: Iterator[Any] = YAML(typ="safe", pure=pure).parse(text)
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
         self._deepest = 0
