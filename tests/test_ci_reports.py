@@ -1,6 +1,7 @@
 """JUnit, Markdown, the step summary and alerts, each read back by a parser that is not ours."""
 
 import re
+import threading
 from html.parser import HTMLParser
 
 import pytest
@@ -66,7 +67,9 @@ def test_junit_has_a_test_for_each_case_and_tells_failures_from_errors(project, 
     kinds = {name: [type(each) for each in case.result] for name, case in cases.items()}
     assert kinds == {"c0": [], "c1": [Failure], "c2": [Error], "c3": [Failure], "judged": [Error]}
     (failure,) = cases["c1"].result
-    assert '"ok"' in failure.message and failure.message in failure.text
+    assert (
+        failure.message == "deterministic: missing phrase: ok" and failure.message in failure.text
+    )
     assert "| q1" in failure.text and "| Sorry, no." in failure.text
     assert cases["c3"].result[0].text.startswith("FLAKY 2/3")
     totals = JUnitXml.fromfile(str(project.root / "out/junit.xml"))
@@ -128,11 +131,14 @@ def test_a_refused_run_leaves_no_old_pass_standing(project, agent):
 def test_a_run_that_is_ended_leaves_no_old_pass_standing(project, agent, end, reason):
     project.cases(*numbered(1))
     project.cli("run", *FILES, code=0)
+    called, over = threading.Event(), threading.Event()
+    agent.answer = lambda request: (called.set(), over.wait(60), reply())[2]
 
-    with project.spawn("run", "--agent", "cmd:touch called; sleep 60", *FILES) as process:
-        wait_until((project.root / "called").exists)
+    with project.spawn("run", *FILES) as process:
+        wait_until(called.is_set)
         getattr(process, end)()
         process.communicate()
+    over.set()
 
     assert reason in junit_cases(project)["trialbook"].result[0].message
 
