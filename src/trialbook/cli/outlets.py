@@ -8,19 +8,22 @@ from pathlib import Path
 
 import click
 
+from trialbook.analysis.comparison import Comparison
+from trialbook.analysis.gate import GateResult
 from trialbook.analysis.summary import RunResult
-from trialbook.api.reading import transcripts
+from trialbook.api.reading import show, transcripts
 from trialbook.cli.common import print_error
 from trialbook.cli.endings import ending_of
 from trialbook.cli.publishing import RESULTS, STEP_SUMMARY
 from trialbook.records.errors import UsageError
+from trialbook.report.decision_findings import comparison_findings, gate_findings
 from trialbook.report.findings import Findings, no_decision, run_findings
 from trialbook.report.junit import junit_xml
 from trialbook.report.markdown import markdown_text
 from trialbook.store.database import keep_out_of_git
 from trialbook.suite.files import write_text
 
-Publishable = RunResult
+Publishable = RunResult | GateResult | Comparison
 
 _SUMMARY_BYTES = 2**20  # GitHub drops the whole summary of a step that writes more.
 _NOT_REPORTS = (".jsonl", ".json", ".yaml", ".yml", ".csv", ".tsv", ".toml", ".db")
@@ -65,7 +68,13 @@ def _checked(name: str, option: str) -> Path:
 
 
 def _findings(result: Publishable, db: str | None) -> Findings:
-    return run_findings(result, partial(transcripts, run=result.run_id, db=db))
+    run_id = result.after.run_id if isinstance(result, Comparison) else result.run_id
+    story_of = partial(transcripts, run=run_id, db=db)
+    if isinstance(result, RunResult):
+        return run_findings(result, story_of)
+    if isinstance(result, GateResult):
+        return gate_findings(result, show(run_id, db=db), story_of)
+    return comparison_findings(result, show(run_id, db=db), story_of)
 
 
 def _add_to_summary(path: Path, text: str) -> None:

@@ -37,6 +37,10 @@ def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **argum
 
 def report_runs(function: Callable[..., Any], as_json: bool, **arguments: Any) -> None:
     results = work(function, as_json, **arguments)
+    if not isinstance(results, list):  # A resumed gate or baseline.
+        from trialbook.cli.deciding import report_decision
+
+        report_decision(results, as_json)
     publish(*results)
     print_runs(results, as_json, MOST_CASES_SHOWN)
     codes = {result.exit_code for result in results}

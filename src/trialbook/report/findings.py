@@ -45,6 +45,7 @@ class Findings(NamedTuple):
     figures: Sequence[tuple[str, str]] = ()
     remarks: Sequence[str] = ()
     console: Sequence[str] = ()
+    verdict: Finding | None = None
 
 
 def no_decision(problems: Sequence[str]) -> Findings:
@@ -70,11 +71,15 @@ def run_findings(result: RunResult, story_of: StoryOf) -> Findings:
         remarks=[
             *([f"stopped: {result.stopped}"] if result.stopped else []),
             *([f"uncommitted: {some_of(result.uncommitted)}"] if result.uncommitted else []),
-            *([calibration_line(result.judge.calibration)] if result.judge else []),
+            *judge_remarks(result),
             *result.notes,
         ],
         console=list(run_lines(result, most_cases=0)),
     )
+
+
+def judge_remarks(result: RunResult) -> list[str]:
+    return [calibration_line(result.judge.calibration)] if result.judge else []
 
 
 def case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:

@@ -14,20 +14,24 @@ _FORBIDDEN = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
 def junit_xml(reports: Sequence[Findings]) -> str:
-    every_case = [case for report in reports for case in report.cases]
+    every_case = [case for report in reports for case in _tests(report)]
     root = Element("testsuites", {"name": "trialbook", **_counts(every_case)})
     for report in reports:
         agent = _text(report.agent)
-        suite = SubElement(root, "testsuite", {"name": agent, **_counts(report.cases)})
+        suite = SubElement(root, "testsuite", {"name": agent, **_counts(_tests(report))})
         if report.figures:
             properties = SubElement(suite, "properties")
             for name, value in report.figures:
                 SubElement(properties, "property", name=name, value=_text(value))
-        for case in report.cases:
+        for case in _tests(report):
             _add_case(suite, agent, case)
         SubElement(suite, "system-out").text = _text("\n".join(report.console))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _tests(report: Findings) -> Sequence[Finding]:
+    return [report.verdict, *report.cases] if report.verdict else report.cases
 
 
 def _add_case(suite: Element, agent: str, case: Finding) -> None:
