@@ -64,7 +64,7 @@ class HttpAgent:
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),  # Trials must not share a session.
             response_class=_Response,
-            proxy=_proxy_for(self._url),
+            proxy=proxy_for(self._url),
         )
 
     async def send(self, request: Request) -> object:
@@ -135,7 +135,7 @@ def _status_error(response: aiohttp.ClientResponse, body: str) -> CallError:
     return CallError(message)
 
 
-def _proxy_for(url: URL) -> str | None:
+def proxy_for(url: URL) -> str | None:
     """Looked up once: aiohttp's own `trust_env` does it in a thread, for every request."""
     from urllib.request import getproxies, proxy_bypass
 

@@ -52,10 +52,12 @@ class ShownProgress(Progress):
 
         columns = progress.BarColumn(24), progress.TextColumn("{task.description}", markup=False)
         console = Console(stderr=True)
+        # What a Python agent prints goes above the bar, if it was bound for this stream anyway.
+        shared = sys.stdout is sys.stderr
         with progress.Progress(
-            *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False
+            *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=shared
         ) as bar:
-            task = bar.add_task("")
+            task = bar.add_task(self._status())
             yield lambda: bar.update(
                 task,
                 total=self.total,

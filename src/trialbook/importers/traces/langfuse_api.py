@@ -13,7 +13,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from trialbook.agents.http import _proxy_for as proxy_for
+from trialbook.agents.http import proxy_for
 from trialbook.importers.traces import langfuse, loose
 from trialbook.importers.traces.intake import Intake
 from trialbook.importers.traces.loose import Fields
