@@ -44,6 +44,10 @@ class StoreError(TrialbookError):
     """The database could not be read or written. What it already holds is intact."""
 
 
+class WorkspaceError(TrialbookError):
+    """A task's workspace could not be made. It is the task's or the harness's fault."""
+
+
 class RunStopped(Exception):  # noqa: N818
     """Further calls would be wasted. What is unfinished stays pending, for `resume`."""
 

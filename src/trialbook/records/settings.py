@@ -14,7 +14,8 @@ Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Repeats = Annotated[int, Meta(ge=1, le=MAX_REPEATS)]
 Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]
 
-AGENT_KINDS = ("url", "python", "command", "chat")
+AGENT_KINDS = ("url", "python", "command", "chat", "preset")
+PRESETS = ("claude-code", "codex", "mini-swe-agent")
 
 
 class ModelSettings(Table, frozen=True):
@@ -54,6 +55,7 @@ class AgentSettings(Table, frozen=True):
     python: str | None = None
     command: str | None = None
     chat: str | ModelSettings | None = None
+    preset: Literal["claude-code", "codex", "mini-swe-agent"] | None = None
     model: str | None = None
     system: str | None = None
     system_file: str | None = None
@@ -65,6 +67,11 @@ class AgentSettings(Table, frozen=True):
     start_timeout: Seconds = 60.0
     reset: str | None = None
     watch: dict[str, Watch] = {}
+    program: str | None = None
+    arguments: tuple[str, ...] = ()
+    files: dict[str, str] = {}
+    env: dict[str, str] = {}
+    paths: tuple[str, ...] = ()
 
 
 class JudgeSettings(Table, frozen=True):
@@ -100,10 +107,21 @@ class Price(Table, frozen=True):
     batch_factor: Annotated[float, Meta(ge=0, le=1)] = 0.5
 
 
+class SandboxSettings(Table, frozen=True):
+    """`env` and `paths` are for `setup`, the agent and the checks alike."""
+
+    wrapper: str | None = None
+    overlay: bool = True
+    env: dict[str, str] = {}
+    paths: tuple[str, ...] = ()
+
+
 class Settings(Table, frozen=True):
     agents: dict[str, AgentSettings] = {}
     judge: JudgeSettings = JudgeSettings()
     run: RunSettings = RunSettings()
+    tasks: dict[str, Any] = {}
+    sandbox: SandboxSettings = SandboxSettings()
     user: UserSettings = UserSettings()
     gate: GateSettings = GateSettings()
     redaction: RedactionSettings = RedactionSettings()

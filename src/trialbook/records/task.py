@@ -3,6 +3,7 @@
 from typing import Literal
 
 from trialbook.records.base import Record
+from trialbook.records.limits import clip
 
 DEFAULT_TASK_SECONDS = 1800.0
 
@@ -16,12 +17,17 @@ class Limits(Record, frozen=True):
     timeout: float = DEFAULT_TASK_SECONDS
 
 
+class Service(Record, frozen=True):
+    start: str
+    ready: str = ""
+
+
 class Start(Record, frozen=True):
     """What the agent finds. `tree` names the files at `repo_ref`, whatever commit holds them."""
 
     tree: str
     setup: tuple[str, ...] = ()
-    services: tuple[str, ...] = ()
+    services: tuple[Service, ...] = ()
     workdir: str = ""
 
 
@@ -31,6 +37,7 @@ class Exam(Record, frozen=True):
     check: tuple[str, ...] = ()
     hidden: dict[str, str] = {}
     junit: tuple[str, ...] = ()
+    may_skip: tuple[str, ...] = ()
     network: bool = False
     protected: tuple[str, ...] | None = None
     limits: Limits = Limits()
@@ -38,14 +45,26 @@ class Exam(Record, frozen=True):
 
 
 class Task(Record, frozen=True):
-    """`repo` and `folder`, which holds hidden/, are relative to the project."""
+    """`folder` holds hidden/. `left_out` names the folders of `repo` that no workspace has."""
 
     repo: str
     commit: str
     folder: str
     start: Start
     exam: Exam
+    left_out: tuple[str, ...] = ()
     solution: str | None = None
+
+
+class File(Record, frozen=True):
+    """A file as git knows it. A link's content is its target."""
+
+    content: bytes
+    mode: Literal["100644", "100755", "120000"] = "100644"
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
 
 
 class FileChange(Record, frozen=True):
@@ -60,6 +79,7 @@ class Work(Record, frozen=True):
 
     diff: str
     files: tuple[FileChange, ...]
+    timed_out: bool = False
     claim_source: ClaimSource | None = None
     claim_cost: float | None = 0.0
     masked_diff: str | None = None
@@ -80,3 +100,10 @@ class CommandRun(Record, frozen=True):
     exit_code: int | None
     output: str
     seconds: float
+
+    @property
+    def summary(self) -> str:
+        """How it ended, and the last lines that it printed, which usually name the cause."""
+        ending = "ran out of time" if self.exit_code is None else f"exited {self.exit_code}"
+        lines = [line.strip("= ") for line in self.output.splitlines() if line.strip("=_! ")]
+        return f"`{clip(self.line, 120)}` {ending}" + (f": {' | '.join(lines[-2:])}" if lines else "")

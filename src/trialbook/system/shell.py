@@ -70,14 +70,24 @@ class Process(asyncio.SubprocessProtocol):
 
 @asynccontextmanager
 async def started(
-    line: str, cwd: Path, *, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    line: str,
+    cwd: Path,
+    *,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    only: Mapping[str, str] | None = None,
+    process: Process | None = None,
 ) -> AsyncIterator[Process]:
-    """Runs a shell line in a process group of its own, which is killed on leaving."""
+    """Runs a shell line in a process group of its own, which is killed on leaving.
+
+    `env` adds to our own variables; `only` takes their place.
+    """
+    protocol = process or Process()
     transport, process = await asyncio.get_running_loop().subprocess_exec(
-        Process,
+        lambda: protocol,
         *("/bin/sh", "-c", _WATCHED, "trialbook", str(_lifeline()), line),
         cwd=cwd,
-        env={**environment_without_git(), **(env or {})},
+        env={**environment_without_git(), **(env or {})} if only is None else only,
         pass_fds=[_lifeline()],
         start_new_session=True,
     )

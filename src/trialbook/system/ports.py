@@ -1,0 +1,11 @@
+"""A port for a server that trialbook starts."""
+
+import socket
+
+PORT_VARIABLE = "TRIALBOOK_PORT"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,1 @@
+"""Where a coding agent works: starting trees, sandboxes and diffs."""

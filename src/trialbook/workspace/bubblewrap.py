@@ -1,0 +1,207 @@
+"""The sandbox on Linux. Only what is named here exists inside it."""
+
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from trialbook.records.base import digest
+from trialbook.records.errors import NotSetError
+from trialbook.records.task import Task
+from trialbook.workspace.cache import remove
+from trialbook.workspace.environment import certificate_paths
+from trialbook.workspace.places import Access, Place
+from trialbook.workspace.programs import (
+    SYSTEM,
+    Programs,
+    find_programs,
+    is_within,
+    user_site_packages,
+)
+
+_INSIDE = {
+    "workspace": "/workspace",
+    "home": "/home/agent",
+    "out": "/run/trialbook/out",
+    "scripts": "/run/trialbook/scripts",
+    "tmp": "/tmp",
+}
+# Never root inside: databases and some agents refuse to run as root.
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"),
+    *("--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "localhost"),
+)
+_PASSWD = "root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::/home/agent:/bin/bash\n"
+_GROUP = "root:x:0:\nagent:x:1000:\n"
+_SETTINGS = (
+    *("alternatives", "ld.so.*", "localtime", "timezone", "os-release", "*_version", "fonts"),
+    *("hosts", "resolv.conf", "nsswitch.conf", "gai.conf", "services", "protocols", "mime.types"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
+    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
+    *("python3*", "java*", "maven/m2.conf", "maven/logging", "perl", "php", "terminfo"),
+)
+_WAYS_OUT = (
+    "Or name another sandbox as `wrapper` under [sandbox] in trialbook.toml, "
+    "or accept the risk with --no-sandbox"
+)
+
+
+class Bubblewrap:
+    moves = False
+
+    def __init__(self, cache: Path, private: Sequence[Path], *, overlay: bool) -> None:
+        if (program := shutil.which("bwrap")) is None:
+            raise NotSetError(
+                "coding tasks need a sandbox: on Linux, install bubblewrap "
+                f"(`apt install bubblewrap`, `dnf install bubblewrap`). {_WAYS_OUT}"
+            )
+        self._start = [program, *_ISOLATION]
+        self._private = [Path.home(), cache, *private]
+        self._programs: dict[str, Programs] = {}
+        self._system = _system_mounts()
+        self.overlays = overlay and self._can_overlay(cache)
+        if not self.overlays and (refusal := self._refusal([])):
+            raise NotSetError(
+                f"bubblewrap cannot start here ({refusal}). Allow it user namespaces: in a "
+                "container, by its security options; on Ubuntu, by AppArmor's bwrap profile. "
+                + _WAYS_OUT
+            )
+
+    def inside(self, place: Place, part: str) -> str:
+        return _INSIDE[part]
+
+    def search_path(self, place: Place) -> str:
+        repo, programs = Path(place.task.repo), self._programs_for(place.task)
+        shown = (*programs.installations, *programs.others)
+        # A folder of the repository's own scripts stands for the same folder of the workspace.
+        folders = (
+            Path("/workspace", each.relative_to(repo))
+            if each.is_relative_to(repo) and not is_within(each, shown)
+            else each
+            for each in programs.path
+        )
+        return shlex.quote(":".join(map(str, folders)))
+
+    def command(
+        self, place: Place, access: Access, env: dict[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        scripts = place.folder / "scripts"
+        (scripts / "passwd").write_text(_PASSWD)
+        (scripts / "group").write_text(_GROUP)
+        words = [
+            *self._start,
+            *(["--share-net"] if access.network else []),
+            *self._system,
+            *("--tmpfs", "/run", "--dir", "/run/postgresql", "--symlink", "../run", "/var/run"),
+            *("--symlink", "../tmp", "/var/tmp"),
+            *("--ro-bind", scripts / "passwd", "/etc/passwd"),
+            *("--ro-bind", scripts / "group", "/etc/group"),
+            *("--ro-bind", scripts, _INSIDE["scripts"]),
+            *("--bind", place.folder / "out", _INSIDE["out"]),
+            *("--bind", place.folder / "tmp", "/tmp"),
+            *_writable(place, "workspace"),
+            *_writable(place, "home"),
+            *self._shown_and_hidden(place, access),
+            *("--remount-ro", "/", "--chdir", "/", "--"),
+        ]
+        return list(map(str, words)), env
+
+    def _programs_for(self, task: Task) -> Programs:
+        if task.repo not in self._programs:
+            self._programs[task.repo] = find_programs([*self._private, Path(task.repo)])
+        return self._programs[task.repo]
+
+    def _shown_and_hidden(self, place: Place, access: Access) -> Iterator[str | Path]:
+        """Outer folders first, so that what is inside them can be hidden, or shown again."""
+        task, programs = place.task, self._programs_for(place.task)
+        repo = Path(task.repo)
+        certificates = certificate_paths() if access.network else []
+        mounts: dict[Path, Sequence[str | Path]] = {
+            path: ("--ro-bind", path, path)
+            for path in (*programs.others, *certificates, *access.paths)
+            if path.exists() and not self._is_mounted(path)
+        }
+        for installation in programs.installations:
+            mounts[installation] = self._installation(place, installation, access.installs)
+        shown = (*SYSTEM, *mounts)
+        for path in (*self._private, repo, repo / ".git", Path(task.folder).parent):
+            if path not in mounts and path.exists() and is_within(path, shown):
+                mounts[path] = ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
+        for path in sorted(mounts):
+            yield from mounts[path]
+        if any(each.is_relative_to(repo) for each in programs.editable) and repo not in shown:
+            # `pip install -e` of the project itself must find the workspace's code.
+            for entry in (place.state / "workspace").iterdir():
+                if not any(path.is_relative_to(repo / entry.name) for path in mounts):
+                    yield from ("--symlink", f"/workspace/{entry.name}", repo / entry.name)
+        if place.folder == place.state:
+            _link_user_site(place.folder / "home", programs)
+
+    def _is_mounted(self, path: Path) -> bool:
+        if is_within(path, (Path("/etc/ssl/certs"), Path("/etc/pki/tls/certs"))):
+            return True
+        return is_within(path, SYSTEM) and not is_within(path, self._private)
+
+    def _installation(self, place: Place, path: Path, installs: bool) -> list[str | Path]:
+        """What `setup` installs goes into a layer of the state, and the machine stays as it is."""
+        name = f"layer-{digest(str(path))}"
+        layers = dict.fromkeys((place.state / name, place.folder / name))
+        upper = layers.popitem()[0] if installs and self.overlays else None
+        filled = [each for each in layers if each.is_dir() and any(each.iterdir())]
+        sources = [word for each in (path, *filled) for word in ("--overlay-src", each)]
+        if upper:
+            return [*sources, *_overlay(upper), path]
+        return [*sources, "--ro-overlay", path] if filled else ["--ro-bind", path, path]
+
+    def _can_overlay(self, cache: Path) -> bool:
+        """It takes a recent bubblewrap and kernel, and a cache that is not on an overlay itself."""
+        with TemporaryDirectory(dir=cache, prefix="x-") as name:
+            (scratch := Path(name, "probe", "lower")).mkdir(parents=True)
+            lowers = (scratch, *find_programs(self._private).installations)
+            mounts = [
+                word
+                for number, lower in enumerate(lowers)
+                for word in ("--overlay-src", lower, *_overlay(scratch.with_name(str(number))), f"/{number}")
+            ]
+            try:
+                return self._refusal(mounts) is None
+            finally:
+                remove(scratch.parent)
+
+    def _refusal(self, mounts: Sequence[str | Path]) -> str | None:
+        command = [*self._start, *self._system, *mounts, "/bin/sh", "-c", ":"]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        return done.stderr.strip() if done.returncode else None
+
+
+def _system_mounts() -> list[str | Path]:
+    words: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
+    for path in SYSTEM:
+        linked = path.is_symlink()
+        words += ("--symlink", path.readlink(), path) if linked else ("--ro-bind-try", path, path)
+    for path in (found for pattern in _SETTINGS for found in Path("/etc").glob(pattern)):
+        words += ("--ro-bind-try", path, path)
+    return words
+
+
+def _writable(place: Place, part: str) -> list[str | Path]:
+    if place.below is None:
+        return ["--bind", place.folder / part, _INSIDE[part]]
+    return ["--overlay-src", place.below / part, *_overlay(place.folder / part), _INSIDE[part]]
+
+
+def _overlay(upper: Path) -> list[str | Path]:
+    work = upper.with_name(f"{upper.name}.work")
+    upper.mkdir(exist_ok=True)
+    work.mkdir(exist_ok=True)
+    return ["--overlay", upper, work]
+
+
+def _link_user_site(home: Path, programs: Programs) -> None:
+    """Programs from `pip install --user` look for their packages under the home folder."""
+    for site in user_site_packages():
+        if site in programs.others:
+            (own := home / site.relative_to(Path.home())).mkdir(parents=True, exist_ok=True)
+            (own / "user-packages.pth").write_text(f"{site}\n")

@@ -1,0 +1,112 @@
+"""From a workspace to a diff that holds all of its changes, and from that diff back to files."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from trialbook.records.errors import CallError
+from trialbook.records.limits import MAX_CHANGED_BYTES, MAX_CHANGED_FILES, MAX_DIFF_BYTES
+from trialbook.records.task import File, FileChange, Work
+from trialbook.workspace.changes import touched_paths
+from trialbook.workspace.files import read_file, status_of, write_file
+from trialbook.workspace.git import new_repository, own_git, split_paths
+from trialbook.workspace.places import Place
+from trialbook.workspace.states import State
+
+Files = Mapping[str, File | None]
+
+_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--binary", "--numstat", "-z", "-p")
+
+
+def work_in(state: State, place: Place, left_out: Collection[str] = ()) -> Work:
+    """Raises CallError if the changes are past the limits of what can be stored."""
+    top = place.folder / "workspace"
+    try:
+        paths = [path for path in touched_paths(state, place) if path not in left_out]
+    except RecursionError:
+        raise CallError("the workspace's folders are nested too deeply to read") from None
+    if len(paths) > MAX_CHANGED_FILES:
+        raise CallError(f"{len(paths):,} files changed, past the limit of {MAX_CHANGED_FILES:,}")
+    sizes = (status.st_size for path in paths if (status := status_of(top, path)))
+    if sum(sizes) > MAX_CHANGED_BYTES:
+        raise CallError(f"the changed files are past the limit of {MAX_CHANGED_BYTES // 10**6} MB")
+    before = {path: read_file(state.tree, path) for path in paths}
+    return diff_of(before, {path: read_file(top, path) for path in paths}, place.folder)
+
+
+def diff_of(before: Files, after: Files, scratch: Path) -> Work:
+    changed = [path for path in sorted(after) if before[path] != after[path]]
+    if not changed:
+        return Work("", ())
+    with TemporaryDirectory(dir=scratch) as folder:
+        repository = new_repository(Path(folder))
+        # Text in another encoding is sent as binary, so that the whole diff is UTF-8.
+        odd = (path for path in changed if not (_is_text(before[path]) and _is_text(after[path])))
+        with (repository / "info" / "attributes").open("ab") as attributes:
+            attributes.writelines(_quoted(f"/{_literal(path)}") + b" -diff\n" for path in odd)
+        stream = _commit("before", before, changed) + _commit("after", after, changed)
+        quick = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "-c", "pack.compression=0")
+        own_git(repository, *quick, "fast-import", "--quiet", stdin=stream)
+        counts, _, diff = own_git(repository, *_DIFF, "before", "after").partition(b"\0\0")
+    if len(diff) > MAX_DIFF_BYTES:
+        raise CallError(f"the diff is larger than the limit of {MAX_DIFF_BYTES // 10**6} MB")
+    files = []
+    for added, deleted, path in (line.split("\t", 2) for line in split_paths(counts)):
+        old, new = before[path], after[path]
+        # Git counts no lines in what it takes for binary, and a limit must not be so easy to dodge.
+        lines = (int(added), int(deleted)) if added != "-" else (_lines(new), _lines(old))
+        name = os.fsencode(path).decode(errors="backslashreplace")
+        files.append(FileChange(name, "changed" if old and new else "added" if new else "deleted", *lines))
+    return Work(diff.decode(), tuple(files))
+
+
+def files_after(state: State, diff: bytes, scratch: Path) -> dict[str, File | None]:
+    """What a diff makes of each file that it touches. None is a deleted file."""
+    if not diff:
+        return {}
+    with TemporaryDirectory(dir=scratch) as folder:
+        stage = Path(folder)
+        paths = paths_in(state.repository, diff, stage)
+        for path in paths:
+            if file := read_file(state.tree, path):
+                write_file(stage, path, file)
+        own_git(state.repository, "apply", "--whitespace=nowarn", tree=stage, stdin=diff)
+        return {path: read_file(stage, path) for path in paths}
+
+
+def paths_in(repository: Path, diff: bytes, stage: Path) -> set[str]:
+    # A renamed file is listed by its new name; in reverse, by its old one.
+    directions = ((), ("--reverse",)) if b"\nrename from " in diff else ((),)
+    return {
+        line.split("\t", 2)[2]
+        for direction in directions
+        for line in split_paths(
+            own_git(repository, "apply", *direction, "--numstat", "-z", tree=stage, stdin=diff)
+        )
+    }
+
+
+def _commit(branch: str, files: Files, paths: list[str]) -> bytes:
+    parts = [f"commit refs/heads/{branch}\ncommitter - <-> 0 +0000\ndata 0\n".encode()]
+    for path in paths:
+        if file := files[path]:
+            head = b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(path), len(file.content))
+            parts += (head, file.content, b"\n")
+    return b"".join(parts) + b"\n"
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+
+
+def _literal(path: str) -> str:
+    return "".join(f"\\{each}" if each in "\\*?[" else each for each in path)
+
+
+def _is_text(file: File | None) -> bool:
+    return file is None or (b"\0" not in file.content and file.text.encode() == file.content)
+
+
+def _lines(file: File | None) -> int:
+    return file.content.count(b"\n") if file else 0

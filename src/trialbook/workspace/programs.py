@@ -1,0 +1,132 @@
+"""What of this machine a sandbox must show, so that the programs on PATH work in it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")))
+_EDITABLE_FILES = ("*.pth", "__editable__*.py", "*.egg-link")
+
+
+class Programs(NamedTuple):
+    """`installations` can take packages. `editable` lists the folders that they import from."""
+
+    path: list[Path]
+    installations: list[Path]
+    others: list[Path]
+    editable: list[Path]
+
+
+def find_programs(private: Sequence[Path]) -> Programs:
+    """No folder that holds a private one is shown, and of a repository only its environments."""
+    entries = dict.fromkeys(map(Path, os.environ.get("PATH", "").split(os.pathsep)))
+    path = [each for each in entries if each.is_absolute() and each.is_dir()]
+    finder = _Finder(private)
+    for folder in path:
+        finder.add_folder(folder)
+    installations = outermost(finder.installations)
+    editable = sorted(set(_editable_folders(finder.installations)))
+    others = [*finder.others, *filter(finder.may_show, editable)]
+    return Programs(path, installations, outermost(others, installations), editable)
+
+
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def outermost(paths: Iterable[Path], covered: Sequence[Path] = ()) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not is_within(path, (*SYSTEM, *covered, *kept)):
+            kept.append(path)
+    return kept
+
+
+class _Finder:
+    def __init__(self, private: Sequence[Path]) -> None:
+        self.installations: set[Path] = set()
+        self.others: set[Path] = set()
+        self._home = Path.home()
+        self._private = [each for each in private if each != self._home]
+        self._seen: set[Path] = set()
+
+    def may_show(self, path: Path) -> bool:
+        real = path.resolve()
+        # ~/.local also holds the user's data, and a temporary folder anybody's.
+        wide = (self._home / ".local", Path("/tmp"), *self._private)
+        if any(each.is_relative_to(real) for each in wide):
+            return False
+        return not is_within(real, self._private) or _is_environment(real)
+
+    def add_folder(self, folder: Path) -> None:
+        if folder in self._seen:
+            return
+        self._seen.add(folder)
+        if not is_within(folder.resolve(), SYSTEM):
+            self._add_home_of(folder, folder)
+        if folder.resolve() not in (Path("/usr/bin"), Path("/usr/sbin")):
+            with suppress(OSError), os.scandir(folder) as programs:
+                for link in [each for each in programs if each.is_symlink()]:
+                    self._follow(Path(link.path))
+
+    def _follow(self, link: Path) -> None:
+        """Each step of a link must be there too, as with Homebrew, pipx, uv and npm."""
+        while link.is_symlink() and link not in self._seen:
+            self._seen.add(link)
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+            if link.exists() and not is_within(link, (*SYSTEM, Path("/etc"))):
+                self._add_home_of(link.parent, link)
+
+    def _add_home_of(self, folder: Path, otherwise: Path) -> None:
+        """Adds the installation that a folder of programs belongs to, if it belongs to one."""
+        parent = folder.parent
+        packages = [each for each in (folder, *folder.parents) if each.name == "node_modules"]
+        is_installation = folder.name == "shims" or (
+            folder.name in ("bin", "sbin", "condabin") and (parent / "lib").is_dir()
+        )
+        if is_installation and self.may_show(parent):
+            self.installations.add(parent)
+            if (parent / "pyvenv.cfg").is_file():
+                self._follow(folder / "python")
+                settings = (parent / "pyvenv.cfg").read_text(errors="replace")
+                if base := re.search(r"^home *= *(/.+)$", settings, re.M):
+                    self.add_folder(Path(base[1].strip()))
+        elif packages and self.may_show(packages[-1]):
+            self.others.add(packages[-1])
+        elif self.may_show(otherwise):
+            self.others.add(otherwise)
+            if folder.parts[-2:] == (".cargo", "bin") and (rustup := rustup_home()):
+                self.others.add(rustup)
+            if folder == self._home / ".local" / "bin":
+                self.others.update(user_site_packages())
+
+
+def rustup_home() -> Path | None:
+    folder = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    return folder if folder.is_dir() else None
+
+
+def user_site_packages() -> list[Path]:
+    return sorted(Path.home().glob(".local/lib/python*/site-packages"))
+
+
+def _is_environment(path: Path) -> bool:
+    return any(
+        each.name == "node_modules"
+        or (each / "pyvenv.cfg").is_file()
+        or (each / "conda-meta").is_dir()
+        for each in (path, *path.parents)
+    )
+
+
+def _editable_folders(installations: Iterable[Path]) -> Iterator[Path]:
+    for installation in installations:
+        for site in installation.glob("lib/python*/site-packages"):
+            for file in (found for pattern in _EDITABLE_FILES for found in site.glob(pattern)):
+                with suppress(OSError):
+                    text = file.read_text(errors="replace")
+                    named = re.findall(r"^(/.+)$|: '(/[^']+)'", text, re.M)
+                    yield from (Path(line or mapped) for line, mapped in named)
