@@ -1,24 +1,37 @@
 """From `--agent` and the settings to an agent that is ready to be opened."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from trialbook.agents.base import Agent
-from trialbook.agents.launch import PORT_VARIABLE, Launch, free_port
+from trialbook.agents.base import Agent, Request
+from trialbook.agents.coding.base import Coder
+from trialbook.agents.launch import Launch
 from trialbook.agents.reply import ReplyReader
 from trialbook.providers.prices import Prices
 from trialbook.records.base import digest, to_json
-from trialbook.records.errors import NotSetError, UsageError, some_of, unknown
+from trialbook.records.errors import CallError, NotSetError, UsageError, some_of, unknown
 from trialbook.records.run import AgentIdentity
-from trialbook.records.settings import AGENT_KINDS, AgentSettings, Watch, as_model
+from trialbook.records.settings import (
+    AGENT_KINDS,
+    PRESETS,
+    AgentSettings,
+    ResponseShape,
+    Watch,
+    as_model,
+)
+from trialbook.records.task import File, Kind
+from trialbook.records.trial import Reply
 from trialbook.redaction.secrets import MASK, Secrets, names_a_secret, without_credentials
 from trialbook.suite.files import read_text
 from trialbook.suite.project import Project
+from trialbook.system.ports import PORT_VARIABLE, free_port
 from trialbook.system.python import load_function, name_of, source_hash
 from trialbook.system.variables import Variables
 
@@ -39,6 +52,21 @@ class AgentSetup(NamedTuple):
     reset: str | None
     watch: dict[str, Watch]
     system: str | None
+    kinds: tuple[Kind, ...]
+    coder: Coder | None
+    response: ResponseShape | None
+
+    @property
+    def given(self) -> dict[str, dict[str, str]]:
+        """What we hand the agent besides the case. It is recorded like a watched thing."""
+        files = {path: file.text for path, file in self.coder.files.items()} if self.coder else {}
+        parts = {"system prompt": {"text": self.system} if self.system else {}, "files": files}
+        return {name: texts for name, texts in parts.items() if texts}
+
+
+def kinds_for(settings: AgentSettings) -> tuple[Kind, ...]:
+    """What an agent can be given."""
+    return ("tasks",) if settings.preset else ("cases", "tasks") if settings.command else ("cases",)
 
 
 def choose_agent(
@@ -48,7 +76,7 @@ def choose_agent(
     written, settings = settings_for(name_of(spec) if callable(spec) else spec, project, function)
     where = "the agent" if written == _FROM_ENVIRONMENT else f'the agent "{_public(written)}"'
     variables = Variables(where, secrets)
-    if PORT_VARIABLE in (settings.start or ""):
+    if settings.start and PORT_VARIABLE in f"{settings.start} {settings.url}":
         variables.own[PORT_VARIABLE] = str(free_port())
     builder = _Builder(settings, model, project.root, variables, prices)
     kind = next(kind for kind in AGENT_KINDS if getattr(settings, kind) is not None)
@@ -75,6 +103,9 @@ def choose_agent(
         reset,
         settings.watch,
         builder.system,
+        kinds_for(settings),
+        builder.coder() if "tasks" in kinds_for(settings) else None,
+        settings.response,
     )
 
 
@@ -92,6 +123,8 @@ def settings_for(
         if configured:
             raise UsageError(f"which agent? Pick with --agent: {some_of(configured, 20)}")
         raise NotSetError("no agent: set AGENT_URL, pass --agent, or add one to trialbook.toml")
+    if spec in PRESETS:
+        return spec, msgspec.convert({"preset": spec}, AgentSettings)
     prefix, _, rest = spec.partition(":")
     if function is None and prefix.lower() in ("http", "https"):
         return spec, AgentSettings(url=spec)
@@ -102,8 +135,8 @@ def settings_for(
     if function or re.fullmatch(r"[\w./-]+:[^\W\d][\w.]*", spec):
         return spec, AgentSettings(python=spec)
     raise UsageError(
-        f"{unknown('agent', spec.rpartition('@')[2], configured)} (--agent also takes an address "
-        "starting with http://, module:function, cmd:LINE, anthropic:MODEL or openai:MODEL)"
+        f"{unknown('agent', spec.rpartition('@')[2], [*configured, *PRESETS])} (--agent also takes "
+        "a URL starting with http://, module:function, cmd:LINE, anthropic:MODEL or openai:MODEL)"
     )
 
 
@@ -151,7 +184,30 @@ class _Builder:
         from trialbook.agents.command import CommandAgent
 
         line = self._variables.shell_line(self._settings.command or "")
-        return CommandAgent(line, self._root, self._variables.own, self._reader)
+        env = self._variables.own | _set_ones(self._settings.env, self._variables)
+        return CommandAgent(line, self._root, env, self._reader)
+
+    def preset(self) -> Agent:
+        return _TasksOnly()
+
+    def coder(self) -> Coder:
+        settings, where = self._settings, self._variables.where
+        files: dict[str, File] = {}
+        for target, source in settings.files.items():
+            from trialbook.suite.hidden import file_at
+
+            path = posixpath.normpath(target)
+            if path.startswith("/") or {"..", ".", ".git"} & set(path.split("/")):
+                raise UsageError(f'{where}: files: "{target}" must be a path inside the workspace')
+            try:
+                files[path] = file_at(self._root / source)
+            except OSError as error:
+                raise UsageError(
+                    f'{where}: files: cannot read "{source}": {error.strerror}'
+                ) from None
+        line = settings.command or settings.program or ""
+        given = (settings.arguments, files, settings.env, settings.paths)
+        return Coder(settings.preset, line, str(self._root), self.model, *given)
 
     def chat(self) -> Agent:
         from trialbook.agents.chat import ChatAgent
@@ -169,6 +225,29 @@ class _Builder:
         file = settings.system_file
         self.system = read_text(self._root / file) if file else settings.system
         return ChatAgent(Model(endpoint, self._prices), self.system)
+
+
+class _TasksOnly:
+    """What stands for a preset where a chat agent would."""
+
+    async def open(self) -> None: ...
+
+    async def send(self, request: Request) -> object:
+        raise CallError("a coding agent's preset takes only tasks")
+
+    async def read(self, answer: object) -> Reply:
+        raise NotImplementedError
+
+    async def close(self) -> None: ...
+
+
+def _set_ones(env: dict[str, str], variables: Variables) -> dict[str, str]:
+    """A variable that only a cluster's workers have is no error here."""
+    expanded = {}
+    for name, value in env.items():
+        with suppress(NotSetError):
+            expanded[name] = variables.expand(value)
+    return expanded
 
 
 def _public(text: str) -> str:

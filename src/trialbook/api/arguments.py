@@ -11,6 +11,7 @@ from threading import Thread
 from typing import Any, ParamSpec, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
@@ -57,7 +58,7 @@ def run_options(defaults: RunSettings | RunOptions, **given: float | None) -> Ru
                 expected = str(error).partition(" - at")[0].replace("`", "").lower()
                 raise UsageError(f"--{name.replace('_', '-')} {value}: {expected}") from None
             chosen[name] = value
-    return RunOptions(**chosen)
+    return replace(defaults, **chosen) if isinstance(defaults, RunOptions) else RunOptions(**chosen)
 
 
 def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

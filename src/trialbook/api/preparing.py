@@ -1,6 +1,8 @@
 """From a command's arguments to agents and cases that fit together, before any call is made."""
 
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -9,9 +11,16 @@ from trialbook.agents.choose import AgentSetup, AgentSpec
 from trialbook.api.arguments import Names, Suite, as_names, as_sources, run_options, suite_paths
 from trialbook.engine.session import Session
 from trialbook.records.case import PlannedCase
-from trialbook.records.errors import Problems, UsageError
+from trialbook.records.errors import Problems, UsageError, some_of
 from trialbook.records.run import RunOptions
-from trialbook.suite.cases import load_cases, select
+from trialbook.records.task import KINDS, Kind
+from trialbook.suite.cases import Source, load_cases, select, suite_files
+from trialbook.suite.files import shown
+
+_WHY_NOT = {
+    "tasks": "coding tasks need a command agent or a preset",
+    "cases": "a coding agent's preset takes only tasks",
+}
 
 
 class Prepared(NamedTuple):
@@ -41,16 +50,49 @@ async def prepare(
     project, sources = session.project, as_sources(suite)
     options = run_options(project.settings.run, **limits)
     options = replace(options, model=model, suite=suite_paths(sources, project.root))
-    problems = Problems()
-    setups: list[AgentSetup] = []
-    with problems.gathered():
-        chosen = select(load_cases(sources, project.root), as_names(tags), as_names(cases))
-        if judge and any(each.case.rubric for each in chosen):
-            session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
+    problems, setups = Problems(), []
+    kinds = set(KINDS)
     for agent in agents:
         with problems.gathered():
             setups.append(session.choose_agent(agent, model))
+            kinds &= set(setups[-1].kinds)
+    with problems.gathered():
+        if not kinds:
+            raise UsageError("a chat agent and a coding agent's preset have no case in common")
+        chosen, notes = _chosen(sources, project.root, kinds, as_names(tags), as_names(cases))
+        if judge and any(each.case.rubric for each in chosen):
+            session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
+        if setups and any(each.case.task for each in chosen):
+            await session.coding.open((each.case for each in chosen), sandbox=sandbox)
+            for setup in setups:
+                with problems.gathered():
+                    await session.coding.require(setup)
+            options = replace(
+                options,
+                sandbox=session.coding.kind,
+                task_timeout=limits.get("timeout"),
+                claim_judge=(judge_cheap or "") if judge else None,
+            )
     problems.raise_any()
     if len({setup.identity.name for setup in setups}) < len(setups):
         raise UsageError("the same agent is named twice; use --repeats for more trials")
-    return Prepared(options, setups, chosen, [])
+    return Prepared(options, setups, chosen, notes)
+
+
+def _chosen(
+    sources: Sequence[Source], root: Path, kinds: set[Kind], tags: list[str], ids: list[str]
+) -> tuple[list[PlannedCase], list[str]]:
+    """A folder gives what the agents can take. A file that is named must suit them."""
+    chosen = select(load_cases(sources, root, kinds), tags, ids)
+    if len(kinds) == len(KINDS):
+        return chosen, []
+    other: Kind = "tasks" if "cases" in kinds else "cases"
+    if unsuited := [each.case.id for each in chosen if bool(each.case.task) == (other == "tasks")]:
+        raise UsageError(f"{_WHY_NOT[other]}: {some_of(unsuited)}")
+    paths = (Path(each) for each in sources or [root / "evals"] if isinstance(each, str | PathLike))
+    left = [
+        file for path in paths if path.is_dir() for file in suite_files(path.absolute(), [other])
+    ]
+    if not left or ids:
+        return chosen, []
+    return chosen, [f"left out {some_of(map(shown, left), 3)}: {_WHY_NOT[other]}"]

@@ -1,7 +1,7 @@
 """`run`, `resume` and `grade`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trialbook.agents.choose import AgentSpec
 from trialbook.analysis.summary import RunResult, summarize
@@ -16,9 +16,14 @@ from trialbook.api.arguments import (
 from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
 from trialbook.records.progress import Progress
+from trialbook.records.task import KINDS
 from trialbook.store.references import find_run, find_runs
 from trialbook.suite.cases import load_cases
 from trialbook.suite.project import find_project
+
+if TYPE_CHECKING:
+    from trialbook.analysis.baseline import BaselineResult
+    from trialbook.analysis.gate import GateResult
 
 
 async def arun(
@@ -36,6 +41,8 @@ async def arun(
     judge_cheap: str | None = None,
     judge_strict: str | None = None,
     sandbox: bool = True,
+    batch: bool = False,
+    wait: bool = True,
     db: Database = None,
     progress: Progress | None = None,
 ) -> RunResult:
@@ -55,13 +62,19 @@ async def arun_agents(
     agents: Sequence[AgentSpec],
     suite: Suite = None,
     *,
+    batch: bool = False,
+    wait: bool = True,
     db: Database = None,
     progress: Progress | None = None,
     **choices: Any,
 ) -> list[RunResult]:
     """Like `arun`, for several agents: their trials are interleaved, and each makes a run."""
-    async with Session(find_project(db), progress) as session:
+    async with Session(find_project(db), progress, batch=batch, wait=wait) as session:
         options, setups, chosen, notes = await prepare(session, agents, suite, **choices)
+        if len(setups) > 1:
+            from trialbook.report.plan import size_line
+
+            session.progress.announce(size_line(len(chosen), options.repeats))
         jobs = await session.begin(setups, chosen, options)
         stopped = await session.finish(jobs, options)
         finished = [job.stored for job in jobs]
@@ -76,15 +89,17 @@ async def aresume(
     agent: AgentSpec = None,
     concurrency: int | None = None,
     max_cost: float | None = None,
+    batch: bool = False,
+    wait: bool = True,
     db: Database = None,
     progress: Progress | None = None,
-) -> RunResult:
+) -> "RunResult | GateResult | BaselineResult":
     """Finishes a stopped run. With `errors`, also redoes the judge's and the harness's errors.
 
     `agent` is needed only if the run could not store it: a function, or an address with a password.
     """
-    (result,) = await resume_runs(**locals(), only_one=True)
-    return result
+    results = await resume_runs(**locals(), only_one=True)
+    return results[0] if isinstance(results, list) else results
 
 
 async def resume_runs(
@@ -92,18 +107,27 @@ async def resume_runs(
     *,
     errors: bool,
     agent: AgentSpec,
+    batch: bool,
+    wait: bool,
     db: Database,
     progress: Progress | None,
     only_one: bool = False,
     **limits: Any,
-) -> list[RunResult]:
+) -> "list[RunResult] | GateResult | BaselineResult":
     from trialbook.engine.resuming import take_up
 
     project = find_project(db)
-    async with Session(project, progress) as session:
+    async with Session(project, progress, batch=batch, wait=wait) as session:
         lookup = (session.db, run, project.root)
         found = [find_run(*lookup)] if only_one else find_runs(*lookup)
         options = run_options(found[0].run.options, **limits)
+        if options.sandbox:
+            session.coding.kind = options.sandbox
+        if found[0].run.kind in ("gate", "baseline"):
+            from trialbook.api.deciding import carry_on
+
+            if decision := await carry_on(session, found[0], options, agent):
+                return decision
         jobs = [await take_up(session, each, options, agent, errors=errors) for each in found]
         stopped = await session.finish(jobs, options)
         return [summarize(session.db, job.stored, stopped) for job in jobs]
@@ -118,6 +142,9 @@ async def agrade(
     judge: bool = True,
     judge_cheap: str | None = None,
     judge_strict: str | None = None,
+    sandbox: bool = True,
+    batch: bool = False,
+    wait: bool = True,
     db: Database = None,
     progress: Progress | None = None,
 ) -> RunResult:
@@ -136,6 +163,9 @@ async def grade_runs(
     judge: bool,
     judge_cheap: str | None,
     judge_strict: str | None,
+    sandbox: bool,
+    batch: bool,
+    wait: bool,
     db: Database,
     progress: Progress | None,
     only_one: bool = False,
@@ -145,12 +175,15 @@ async def grade_runs(
 
     project = find_project(db)
     options = run_options(project.settings.run, **limits)
-    async with Session(project, progress) as session:
+    async with Session(project, progress, batch=batch, wait=wait) as session:
         lookup = (session.db, run, project.root)
         found = [find_run(*lookup)] if only_one else find_runs(*lookup)
         sources = as_sources(suite) or [project.root / each for each in found[0].run.options.suite]
-        today = {each.case.id: each for each in load_cases(sources, project.root)}
+        kinds = KINDS if found[0].run.options.sandbox else KINDS[:1]
+        today = {each.case.id: each for each in load_cases(sources, project.root, kinds)}
         cases, notes = cases_to_grade_by(session, found[0], today)
+        if any(each.case.task for each in cases):
+            await session.coding.open((each.case for each in cases), sandbox=sandbox)
         if judge and any(each.case.rubric for each in cases):
             session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
         if options.max_cost is not None:

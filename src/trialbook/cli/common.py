@@ -47,6 +47,16 @@ spending = options(
     click.option("--concurrency", type=int, metavar="N", help="Calls at once.  [default: 4]"),
     click.option("--max-cost", type=float, metavar="USD", help="Stop once this much is spent."),
 )
+batching = options(
+    click.option("--batch", is_flag=True, help="Judge through the provider's batches: half price."),
+    click.option(
+        "--no-wait",
+        "wait",
+        flag_value=False,
+        default=True,
+        help="Submit a batch and leave; `resume` collects it.",
+    ),
+)
 sandbox_option = click.option(
     "--no-sandbox",
     "sandbox",
@@ -92,12 +102,22 @@ def print_runs(
     from trialbook.report.run import run_lines
 
     if as_json:
-        print_json(results[0] if len(results) == 1 else {"runs": results})
+        print_json(results[0] if len(results) == 1 else _together(results))
         for stopped in {result.stopped for result in results if result.stopped}:
             print_error(f"stopped: {stopped}")
         return
     for number, result in enumerate(results):
         print_lines([*[""] * bool(number), *run_lines(result, most_cases)])
+    if len(results) > 1:
+        from trialbook.report.comparison import agents_table
+
+        print_lines(["", *agents_table(results)])
+
+
+def _together(results: "Sequence[RunResult]") -> dict[str, object]:
+    from trialbook.analysis.rivals import against_first
+
+    return {"runs": results, "comparisons": against_first(results)}
 
 
 def print_error(message: str) -> None:

@@ -82,6 +82,7 @@ for command in (
     *deciding.COMMANDS,
     *judging.COMMANDS,
     import_,
+    *traces.COMMANDS,
     *tasks.COMMANDS,
     *exchanging.COMMANDS,
     *upkeep.COMMANDS,

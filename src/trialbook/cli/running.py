@@ -15,6 +15,7 @@ from trialbook.cli.publishing import publishing
 @click.option("--repeats", type=int, metavar="N", help="Trials per case.  [default: 3]")
 @common.timeout_option
 @common.spending
+@common.batching
 @common.judging
 @common.sandbox_option
 @publishing
@@ -35,6 +36,7 @@ def run(agents: tuple[str, ...], **arguments: Any) -> None:
 @click.option("--errors", is_flag=True, help="Also redo the judge's and the harness's errors.")
 @click.option("--agent", metavar="AGENT", help="The same agent, if the run could not store it.")
 @common.spending
+@common.batching
 @publishing
 @common.reporting
 def resume(**arguments: Any) -> None:
@@ -49,7 +51,9 @@ def resume(**arguments: Any) -> None:
 @common.run_argument
 @click.option("--suite", metavar="FILE", multiple=True, help="Where the cases are today.")
 @common.spending
+@common.batching
 @common.judging
+@common.sandbox_option
 @publishing
 @common.reporting
 def grade(suite: tuple[str, ...], **arguments: Any) -> None:

@@ -16,7 +16,7 @@ from trialbook.store.trials import cached_verdict
 def is_instant(planned: PlannedCase) -> bool:
     """Whether the checks are ours alone. Other code can hang or crash, so it runs only once
     the trial is safely stored."""
-    return not planned.case.check_with
+    return not (planned.case.check_with or planned.case.task)
 
 
 async def check(job: Job, planned: PlannedCase, trial: Trial, db: Connection) -> Verdict:

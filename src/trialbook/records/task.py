@@ -7,6 +7,10 @@ from trialbook.records.limits import clip
 
 DEFAULT_TASK_SECONDS = 1800.0
 
+Kind = Literal["cases", "tasks"]
+KINDS: tuple[Kind, ...] = ("cases", "tasks")
+
+SandboxKind = Literal["bubblewrap", "wrapper", "none"]
 ClaimSource = Literal["agent", "judge", "exit"]
 
 
@@ -106,4 +110,6 @@ class CommandRun(Record, frozen=True):
         """How it ended, and the last lines that it printed, which usually name the cause."""
         ending = "ran out of time" if self.exit_code is None else f"exited {self.exit_code}"
         lines = [line.strip("= ") for line in self.output.splitlines() if line.strip("=_! ")]
-        return f"`{clip(self.line, 120)}` {ending}" + (f": {' | '.join(lines[-2:])}" if lines else "")
+        return f"`{clip(self.line, 120)}` {ending}" + (
+            f": {' | '.join(lines[-2:])}" if lines else ""
+        )

@@ -1,5 +1,6 @@
 """One case's trials on the console."""
 
+import shlex
 from collections.abc import Iterator
 
 from trialbook.analysis.transcripts import CaseTranscripts, Transcript
@@ -9,22 +10,30 @@ from trialbook.records.limits import clip
 from trialbook.records.trial import Reply
 from trialbook.records.verdict import Verdict
 from trialbook.report.run import grader
-from trialbook.report.text import dollars, duration, one_line, quoted
+from trialbook.report.text import counted, dollars, duration, one_line, quoted
 
 _LONGEST_TOOL_TEXT = 300
 
 
 def transcript_lines(story: CaseTranscripts) -> Iterator[str]:
-    case, passes = story.case, [t.outcome.status for t in story.transcripts].count("pass")
-    yield f"case {one_line(case.id)}  run {story.run_id}  {passes}/{len(story.transcripts)} pass"
+    case, statuses = story.case, [t.outcome.status for t in story.transcripts if not t.retry]
+    passes = statuses.count("pass")
+    yield f"case {one_line(case.id)}  run {story.run_id}  {passes}/{len(statuses)} pass"
     yield from _given(case)
     for transcript in story.transcripts:
         yield ""
         yield from _trial(case, transcript)
+        if transcript.trial and transcript.trial.work and transcript.outcome.status != "pass":
+            words = ("trialbook workspace", story.run_id, one_line(shlex.quote(case.id)))
+            yield f"  to rebuild it: {' '.join(words)} --repeat {transcript.repeat}"
 
 
 def _given(case: Case) -> Iterator[str]:
-    if isinstance(case.input, str):
+    if case.user:
+        yield from ("  simulated user's brief", *quoted(case.user))
+    if case.task:
+        yield from (f"  task, from commit {case.task.commit[:7]}", *quoted(str(case.input)))
+    elif isinstance(case.input, str):
         yield from ("  user", *quoted(case.input))
     for message in case.input if isinstance(case.input, tuple) else ():
         content = message.get("content")
@@ -35,18 +44,19 @@ def _given(case: Case) -> Iterator[str]:
 
 
 def _trial(case: Case, transcript: Transcript) -> Iterator[str]:
-    trial, head = (
-        transcript.trial,
-        f"{transcript.outcome.status.upper()} repeat {transcript.repeat}",
-    )
+    trial, kind = transcript.trial, "re-try" if transcript.retry else "repeat"
+    head = f"{transcript.outcome.status.upper()} {kind} {transcript.repeat}"
     if trial is None:
         yield f"{head}  not run yet"
         return
     yield f"{head}  trial {trial.id}  {duration(trial.seconds)}  cost {dollars(trial.cost)}"
     for number, reply in enumerate(trial.replies):
-        if case.turns:
-            yield from ("  user", *quoted(case.turns[number]))
+        if turns := trial.user_turns(case):
+            yield from ("  user", *quoted(turns[number]))
         yield from reply_lines(reply)
+    if work := trial.work:
+        yield f"  diff: {counted(len(work.files), 'file')}, {counted(work.lines, 'line')}"
+        yield from quoted(work.shown_diff.removesuffix("\n")) if work.files else ()
     if trial.error:
         yield f"  {trial.error.blame} error: {one_line(trial.error.message)}"
     for verdict in transcript.verdicts:
@@ -64,6 +74,10 @@ def reply_lines(reply: Reply) -> Iterator[str]:
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    for command in verdict.commands:
+        ending = "out of time" if command.exit_code is None else f"exit {command.exit_code}"
+        yield f"  $ {one_line(command.line)}  ({ending}, {duration(command.seconds)})"
+        yield from quoted(command.output.rstrip()) if command.output.strip() else ()
     if verdict.criterion:
         yield f"  criterion: {one_line(verdict.criterion)}"
     remarks = [f"{verdict.confidence} confidence"] * bool(verdict.confidence)

@@ -1,7 +1,7 @@
 """Loading a suite. All its problems are reported at once, before any call is made."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import msgspec
 from trialbook.records.case import Case, PlannedCase, plan_case
 from trialbook.records.errors import UsageError, describe, unknown
 from trialbook.records.outside_json import parse_json
+from trialbook.records.task import KINDS, Kind
 from trialbook.suite.case_fields import read_case
 from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown
@@ -19,20 +20,35 @@ from trialbook.system.python import load_function, source_hash
 
 Source = str | PathLike[str] | Mapping[str, Any] | Case
 
-_SUFFIXES = (".jsonl", ".yaml", ".yml", ".csv", ".tsv")
+_YAML = (".yaml", ".yml")
+SUFFIXES = (".jsonl", ".yaml", ".yml", ".csv", ".tsv")
 
 
-def load_cases(sources: Sequence[Source], root: Path) -> list[PlannedCase]:
-    """Reads files, folders and cases made in Python; with none given, the project's evals/."""
+def load_cases(
+    sources: Sequence[Source], root: Path, kinds: Collection[Kind] = KINDS
+) -> list[PlannedCase]:
+    """Reads files, folders and cases made in Python; with none given, the project's evals/.
+
+    Of a folder, only the files of these `kinds` are read.
+    """
     problems: list[str] = []
     cases = []
     first_seen: dict[str, tuple[str, int]] = {}
     check_sources: dict[str, str] = {}
-    for file, (line, fields, problem) in _entries(sources or [root / "evals"], problems):
+    tasks = None
+    for path, file, entry in _entries(sources or [root / "evals"], kinds, problems):
+        line, fields, problem = entry
+        if tasks is None and _is_task(path, fields):
+            from trialbook.suite.tasks import TaskReader
+
+            tasks = TaskReader(root)
         try:
             if problem:
                 raise UsageError(problem)
-            case = read_case(fields)
+            if tasks and _is_task(path, fields):
+                case = tasks.read(fields, path or root / "evals" / "tasks" / "task.yaml")
+            else:
+                case = read_case(fields)
             if case.id in first_seen:
                 earlier = "{}:{}".format(*first_seen[case.id])
                 raise UsageError(f'the id "{case.id}" is already used at {earlier}')
@@ -69,40 +85,39 @@ def select(
     return chosen
 
 
-def read_entries(path: Path) -> Iterator[Entry]:
+def read_entries(path: Path, key_column: str = "id") -> Iterator[Entry]:
     """The objects of a JSONL, YAML or CSV file."""
     suffix = path.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise UsageError(f"{shown(path)}: the name must end in one of {', '.join(_SUFFIXES)}")
-    if suffix in (".yaml", ".yml"):
+    if suffix not in SUFFIXES:
+        raise UsageError(f"{shown(path)}: the name must end in one of {', '.join(SUFFIXES)}")
+    if suffix in _YAML:
         from trialbook.suite.yaml_format import read_yaml
 
         return read_yaml(read_text(path))
     if suffix in (".csv", ".tsv"):
         from trialbook.suite.csv_format import read_csv
 
-        return read_csv(read_text(path))
+        return read_csv(read_text(path), key_column)
     return read_jsonl(read_text(path))
 
 
-def _entries(sources: Sequence[Source], problems: list[str]) -> Iterator[tuple[str, Entry]]:
+def _entries(
+    sources: Sequence[Source], kinds: Collection[Kind], problems: list[str]
+) -> Iterator[tuple[Path | None, str, Entry]]:
     for number, source in enumerate(sources, 1):
         if not isinstance(source, str | PathLike):
-            yield "suite", _made_in_python(number, source)
+            yield None, "suite", _made_in_python(number, source)
             continue
         path = Path(source).absolute()
-        files = _case_files(path) if path.is_dir() else [path]
+        files = suite_files(path, kinds) if path.is_dir() else [path]
         if not path.exists() or not files:
-            problems.append(
-                f"{shown(path)}: no cases there; name a file of cases, "
-                "or run `trialbook init` to make evals/cases.jsonl"
-            )
+            problems.append(f"{shown(path)}: {_nothing_there(path, kinds)}")
             continue
         for file in files:
             name, entry = shown(file), None
             try:
                 for entry in read_entries(file):
-                    yield name, entry
+                    yield file, name, entry
             except UsageError as error:
                 problems += error.problems
             else:
@@ -110,12 +125,35 @@ def _entries(sources: Sequence[Source], problems: list[str]) -> Iterator[tuple[s
                     problems.append(f"{name}: holds no cases")
 
 
-def _case_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.iterdir())
-        if path.stem.lower() == "cases" and path.suffix.lower() in _SUFFIXES
-    ]
+def suite_files(folder: Path, kinds: Collection[Kind] = KINDS) -> list[Path]:
+    """The files of cases and of tasks in a folder, or else in its evals/."""
+    found = []
+    if "cases" in kinds:
+        named = (path for path in sorted(folder.iterdir()) if path.stem.lower() == "cases")
+        found += [path for path in named if path.suffix.lower() in SUFFIXES]
+    if "tasks" in kinds:
+        tasks = folder if folder.name == "tasks" else folder / "tasks"
+        found += [path for path in sorted(tasks.glob("*")) if path.suffix.lower() in _YAML]
+    inner = folder / "evals"
+    return found or (suite_files(inner, kinds) if inner.is_dir() else [])
+
+
+def _nothing_there(path: Path, kinds: Collection[Kind]) -> str:
+    if not path.is_dir() or not suite_files(path):
+        return "no cases there; name a file of cases, or make one with `trialbook init`"
+    if "tasks" in kinds:
+        return "only chat cases there, and a coding agent's preset takes tasks (tasks/ID.yaml)"
+    return (
+        "only coding tasks there, which need --agent cmd:LINE, claude-code, codex or mini-swe-agent"
+    )
+
+
+def _is_task(path: Path | None, fields: Any) -> bool:
+    if path and path.suffix.lower() in _YAML and path.parent.name == "tasks":
+        return True
+    return isinstance(fields, dict) and (
+        "repo_ref" in fields or ("check" in fields and "prompt" in fields)
+    )
 
 
 def _made_in_python(number: int, source: object) -> Entry:

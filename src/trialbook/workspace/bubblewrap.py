@@ -163,7 +163,12 @@ class Bubblewrap:
             mounts = [
                 word
                 for number, lower in enumerate(lowers)
-                for word in ("--overlay-src", lower, *_overlay(scratch.with_name(str(number))), f"/{number}")
+                for word in (
+                    "--overlay-src",
+                    lower,
+                    *_overlay(scratch.with_name(str(number))),
+                    f"/{number}",
+                )
             ]
             try:
                 return self._refusal(mounts) is None

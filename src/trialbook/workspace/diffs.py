@@ -46,7 +46,14 @@ def diff_of(before: Files, after: Files, scratch: Path) -> Work:
         with (repository / "info" / "attributes").open("ab") as attributes:
             attributes.writelines(_quoted(f"/{_literal(path)}") + b" -diff\n" for path in odd)
         stream = _commit("before", before, changed) + _commit("after", after, changed)
-        quick = ("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "-c", "pack.compression=0")
+        quick = (
+            "-c",
+            "fastimport.unpackLimit=0",
+            "-c",
+            "core.fsync=none",
+            "-c",
+            "pack.compression=0",
+        )
         own_git(repository, *quick, "fast-import", "--quiet", stdin=stream)
         counts, _, diff = own_git(repository, *_DIFF, "before", "after").partition(b"\0\0")
     if len(diff) > MAX_DIFF_BYTES:
@@ -57,7 +64,9 @@ def diff_of(before: Files, after: Files, scratch: Path) -> Work:
         # Git counts no lines in what it takes for binary, and a limit must not be so easy to dodge.
         lines = (int(added), int(deleted)) if added != "-" else (_lines(new), _lines(old))
         name = os.fsencode(path).decode(errors="backslashreplace")
-        files.append(FileChange(name, "changed" if old and new else "added" if new else "deleted", *lines))
+        files.append(
+            FileChange(name, "changed" if old and new else "added" if new else "deleted", *lines)
+        )
     return Work(diff.decode(), tuple(files))
 
 
@@ -91,7 +100,11 @@ def _commit(branch: str, files: Files, paths: list[str]) -> bytes:
     parts = [f"commit refs/heads/{branch}\ncommitter - <-> 0 +0000\ndata 0\n".encode()]
     for path in paths:
         if file := files[path]:
-            head = b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(path), len(file.content))
+            head = b"M %s inline %s\ndata %d\n" % (
+                file.mode.encode(),
+                _quoted(path),
+                len(file.content),
+            )
             parts += (head, file.content, b"\n")
     return b"".join(parts) + b"\n"
 

@@ -33,6 +33,13 @@ def find_programs(private: Sequence[Path]) -> Programs:
     return Programs(path, installations, outermost(others, installations), editable)
 
 
+def needed_by(program: Path, private: Sequence[Path]) -> list[Path]:
+    """What must be shown for a program that is not on PATH: its installation, or else itself."""
+    finder = _Finder(private)
+    finder.add_program(program)
+    return outermost([*finder.installations, *finder.others]) or [program]
+
+
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
     return any(map(path.is_relative_to, folders))
 
@@ -71,6 +78,10 @@ class _Finder:
             with suppress(OSError), os.scandir(folder) as programs:
                 for link in [each for each in programs if each.is_symlink()]:
                     self._follow(Path(link.path))
+
+    def add_program(self, program: Path) -> None:
+        self._add_home_of(program.parent, program)
+        self._follow(program)
 
     def _follow(self, link: Path) -> None:
         """Each step of a link must be there too, as with Homebrew, pipx, uv and npm."""

@@ -46,7 +46,12 @@ class States:
         self._env = env
         self._paths = paths
         # What `setup` installs depends on the programs that it found.
-        self._machine = [kind, sandbox.overlays, os.environ.get("PATH"), os.environ.get("PYENV_VERSION")]
+        self._machine = [
+            kind,
+            sandbox.overlays,
+            os.environ.get("PATH"),
+            os.environ.get("PYENV_VERSION"),
+        ]
         self._made: dict[str, asyncio.Task[State]] = {}
 
     async def state_for(self, task: Task) -> State:
@@ -85,7 +90,10 @@ class States:
         """The user's registry settings are there for as long as `setup` runs, and no longer."""
         env, paths = environment.registry_variables(), environment.registry_paths()
         access = self.access(network=True, seconds=_SETUP_SECONDS, env=env, paths=paths)
-        lent = {place.folder / "home" / name: source for name, source in environment.registry_files().items()}
+        lent = {
+            place.folder / "home" / name: source
+            for name, source in environment.registry_files().items()
+        }
         try:
             for target, source in lent.items():
                 target.parent.mkdir(parents=True, exist_ok=True)

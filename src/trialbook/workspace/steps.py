@@ -138,7 +138,7 @@ class _Script:
             yield f"{part}={shlex.quote(sandbox.inside(place, part))}"
         yield f'cd "$top"/{shlex.quote(place.task.start.workdir or ".")} || exit'
         yield f"PATH={sandbox.search_path(place)}"
-        yield "if shell=$(command -v bash); then strict='-e -o pipefail'; else shell=sh strict=-e; fi"
+        yield "shell=$(command -v bash) && strict='-e -o pipefail' || shell=sh strict=-e"
         yield 'PATH="$PWD/.venv/bin:$top/.venv/bin:$PWD/node_modules/.bin:$HOME/.local/bin:$PATH"'
         yield "export HOME TMPDIR PATH"
         if self._services:

@@ -89,7 +89,7 @@ def _submodule(repo: Path, path: str, commit: str) -> Path:
 
 
 def _large_files(repo: Path, commit: str, files: list[_Entry], exported: Path) -> dict[str, str]:
-    """For each Git LFS pointer, the id of the real content, which is copied from the local store."""
+    """For each Git LFS pointer, the id of the real content, copied from the local store."""
     if not any(file.path.endswith(".gitattributes") for file in files):
         return {}
     if not users_git(repo, "grep", "-l", "filter=lfs", commit, "--", "*.gitattributes", ok=1):

@@ -6,7 +6,7 @@ from trialbook.workspace.places import Access, Place
 
 
 class Wrapper:
-    """The line is followed by the command to run, and must show $TRIALBOOK_DIR at that same path."""
+    """The line is followed by the command to run, and shows $TRIALBOOK_DIR at that same path."""
 
     overlays = False
     moves = True

@@ -1,0 +1,1 @@
+"""Grading a coding task: limits, tampering, and the proof that tests ran."""
