@@ -1,0 +1,1 @@
+"""Pages: what the web app and the file that `report --html` writes have in common."""

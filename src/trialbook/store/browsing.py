@@ -1,0 +1,34 @@
+"""Finding cases within a run."""
+
+from sqlite3 import Connection
+
+from trialbook.store.runs import StoredRun
+
+
+def cases_by_tag(db: Connection, stored: StoredRun) -> dict[str, set[str]]:
+    tagged: dict[str, set[str]] = {}
+    for tag, case_id in db.execute(
+        "SELECT t.value, c.case_id FROM planned_case c, json_each(c.record, '$.tags') t"
+        " WHERE c.grading = ?",
+        (stored.grading_key,),
+    ):
+        tagged.setdefault(tag, set()).add(case_id)
+    return tagged
+
+
+def cases_holding(db: Connection, stored: StoredRun, phrase: str) -> set[str]:
+    """The cases whose own text, replies, tool calls or reasons hold it, in any letter case."""
+    folded = phrase.casefold()
+    # SQLite's own LIKE and lower() know only ASCII.
+    db.create_function("holds", 1, lambda text: text is not None and folded in str(text).casefold())
+    rows = db.execute(
+        "SELECT case_id FROM planned_case c WHERE grading = :grading AND ("
+        " EXISTS (SELECT 1 FROM json_tree(c.record) WHERE holds(atom))"
+        " OR EXISTS ("
+        "  SELECT 1 FROM outcome o LEFT JOIN trial t ON t.run = :run AND t.repeat = o.repeat"
+        "   AND t.position = o.position AND t.attempt = o.attempt"
+        "  WHERE o.grading = c.grading AND o.position = c.position AND (holds(o.reason)"
+        "   OR EXISTS (SELECT 1 FROM json_tree(t.record, '$.replies') WHERE holds(atom)))))",
+        {"grading": stored.grading_key, "run": stored.key},
+    )
+    return {case_id for (case_id,) in rows}
