@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from trialbook.cli import common
-from trialbook.cli.publishing import alerting, publishing
+from trialbook.cli.publishing import alerting, publish, publishing
 
 if TYPE_CHECKING:
     from trialbook.analysis.baseline import BaselineResult
@@ -40,7 +40,7 @@ def compare(as_json: bool, **arguments: Any) -> None:
     from trialbook.api import reading
     from trialbook.report.comparison import comparison_lines
 
-    result = reading.compare(**arguments)
+    publish(result := reading.compare(**arguments))
     common.print_json(result) if as_json else common.print_lines(comparison_lines(result))
     raise click.exceptions.Exit(result.exit_code)
 
@@ -104,7 +104,11 @@ def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoR
     from trialbook.analysis.gate import GateResult
     from trialbook.report.gate import baseline_lines, gate_lines
 
-    lines = gate_lines(result) if isinstance(result, GateResult) else baseline_lines(result)
+    if isinstance(result, GateResult):
+        publish(result)
+        lines = gate_lines(result)
+    else:
+        lines = baseline_lines(result)
     common.print_json(result) if as_json else common.print_lines(lines)
     raise click.exceptions.Exit(result.exit_code)
 

@@ -9,7 +9,7 @@ from trialbook.records.case import PlannedCase
 from trialbook.records.fold import outcome_of
 from trialbook.records.run import Grading, Run, Slot
 from trialbook.records.trial import Trial
-from trialbook.records.verdict import Verdict
+from trialbook.records.verdict import Outcome, Verdict
 from trialbook.store import runs
 from trialbook.store.journal import Journal
 
@@ -17,11 +17,15 @@ _TRIALS_PER_WRITE = 500
 
 
 class Imported(NamedTuple):
-    """A trial of the case at `position`. With no verdict it stays pending, for `grade`."""
+    """A trial of the case at `position`. With no verdict it stays pending, for `grade`.
+
+    `outcome` takes the place of the fold, where only the last of its verdicts was kept.
+    """
 
     position: int
     trial: Trial
     verdicts: Sequence[Verdict] = ()
+    outcome: Outcome | None = None
 
 
 def add_imported_run(
@@ -30,13 +34,20 @@ def add_imported_run(
     """Within the caller's transaction. Every case needs a trial; `trials` is read only once."""
     stored = runs.add_grading(db, runs.add_run(db, run, {}), Grading(now()), cases, ())
     journal, repeats = Journal(db), [0] * len(cases)
-    for number, (position, trial, verdicts) in enumerate(trials, 1):
-        slot = Slot(position, repeats[position], attempt=1)
+    slots: list[Slot] = []
+
+    def write() -> None:
+        runs.add_slots(db, stored.grading_key, slots)
+        journal.write()
+        slots.clear()
+
+    for position, trial, verdicts, outcome in trials:
+        slots.append(slot := Slot(position, repeats[position], attempt=1))
         repeats[position] += 1
-        runs.add_slots(db, stored.grading_key, [slot])
-        outcome = outcome_of(cases[position].case.rubric, trial, verdicts)
+        outcome = outcome or outcome_of(cases[position].case.rubric, trial, verdicts)
         journal.add(stored, slot, outcome, trial, verdicts)
-        if number % _TRIALS_PER_WRITE == 0:
-            journal.write()
-    journal.write()
+        if len(slots) == _TRIALS_PER_WRITE:
+            write()
+    write()
+    runs.forget_zero_times(db, stored)
     return stored

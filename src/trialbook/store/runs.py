@@ -1,5 +1,6 @@
 """Runs, their gradings and their plans."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -82,6 +83,16 @@ def add_slots(
         f" VALUES ({grading_key:d}, {retry:d}, ?, ?, ?)",
         slots,
     )
+
+
+def forget_zero_times(db: Connection, stored: StoredRun) -> None:
+    """An imported trial that took no time is one whose time is unknown."""
+    db.execute("UPDATE trial SET seconds = NULL WHERE run = ? AND seconds = 0", (stored.key,))
+
+
+def is_run_id(name: str) -> bool:
+    """Whether a name from elsewhere can be typed, printed and made part of a file's name."""
+    return re.fullmatch(r"(?!latest)\w[\w.:+-]{0,63}", name, re.ASCII) is not None
 
 
 def copy_retry_marks(db: Connection, source: StoredRun, target: StoredRun) -> None:
