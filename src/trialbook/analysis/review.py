@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from trialbook.records.base import digest
+from trialbook.records.calibration import Calibrated
 from trialbook.records.errors import UsageError
 from trialbook.records.label import Human
 from trialbook.records.run import Slot
@@ -20,6 +21,7 @@ from trialbook.records.verdict import Status
 from trialbook.stats.judging import confirmable
 from trialbook.stats.rates import Interval
 from trialbook.store import judged, runs
+from trialbook.store.calibrations import calibrated
 from trialbook.store.labels import last_labelled, run_labels
 
 SAMPLED_PASSES = 10
@@ -41,6 +43,7 @@ class Review(msgspec.Struct, frozen=True, kw_only=True):
     """The corrected figures are known once every item is labelled."""
 
     run_id: str
+    calibration: Calibrated | None
     labelled: int
     agreed: int
     next_key: str | None
@@ -134,6 +137,7 @@ def review_of(db: Connection, stored: runs.StoredRun) -> Review:
         rate, interval = _corrected(sample, failed, passes - sample.all_passes, trials)
     return Review(
         run_id=run_id,
+        calibration=calibrated(db, stored.grading.judge.hash) if stored.grading.judge else None,
         labelled=len(labels),
         agreed=sum(label.human == label.judge.status for label in labels.values()),
         next_key=next_key,

@@ -10,6 +10,7 @@ from statistics import median
 
 import msgspec
 
+from trialbook.analysis.audit import Audit, audit_of
 from trialbook.records.calibration import Calibrated
 from trialbook.records.fold import WORST_FIRST
 from trialbook.records.label import HUMAN
@@ -20,6 +21,7 @@ from trialbook.stats import rates
 from trialbook.stats.rates import Interval, Tally
 from trialbook.store import runs
 from trialbook.store.calibrations import calibrated
+from trialbook.store.judged import audited_grading
 from trialbook.store.trials import JudgeTotals, TrialRow, judge_totals, trial_rows, user_spending
 
 
@@ -116,9 +118,13 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     judge: JudgeUse | None
     notes: list[str]
     results: list[CaseResult]
+    audit: Audit | None = None
+    """Only from `resume`, when what it took up was the run's audit."""
 
     @property
     def exit_code(self) -> int:
+        if self.audit:
+            return self.audit.exit_code
         return 1 if self.failed else 3 if self.errors or self.pending else 0
 
     def __repr__(self) -> str:
@@ -134,6 +140,9 @@ def summarize(
     reviewed: bool = True,
 ) -> RunResult:
     """Whatever sets runs side by side asks for them with `reviewed` off."""
+    if stored.grading.purpose == "audit":
+        audited = summarize(db, audited_grading(db, stored), stopped, notes, reviewed=reviewed)
+        return msgspec.structs.replace(audited, audit=audit_of(db, stored, stopped))
     stored = runs.load_grading(db, stored.grading_key)  # The replies may have named a model since.
     run, judge = stored.run, stored.grading.judge
     rows = list(trial_rows(db, stored, reviewed=reviewed))

@@ -1,4 +1,4 @@
-"""A new grading of stored trials, by today's checks and judge."""
+"""A new grading of stored trials: by today's checks and judge, or as an audit."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ from trialbook.engine.job import Job
 from trialbook.engine.session import Session
 from trialbook.records.case import PlannedCase
 from trialbook.records.errors import UsageError, some_of
-from trialbook.store import runs, trials
+from trialbook.store import batches, judged, runs, trials
 from trialbook.store.database import transaction
 
 
@@ -52,4 +52,16 @@ def begin_grading(session: Session, stored: runs.StoredRun, cases: Sequence[Plan
         newest = runs.newest_grading(db, stored.key)
         added = session.add_grading(stored.key, cases, trials.slots(db, newest))
         runs.copy_retry_marks(db, newest, added)
+    return Job(added, cases, session.project.root)
+
+
+def begin_audit(session: Session, audited: runs.StoredRun) -> Job:
+    """A grading of the trials that went to the judge. Their checks stand, and are not run again."""
+    db, cases = session.db, runs.planned_cases(session.db, audited)
+    # What an earlier audit has sent in a batch is collected, not paid for again.
+    session.batch |= bool(batches.open_batches(db, audited.key))
+    with transaction(db):
+        slots = list(judged.judged_slots(db, audited))
+        added = session.add_grading(audited.key, cases, slots, purpose="audit")
+        judged.copy_checks(db, audited, added)
     return Job(added, cases, session.project.root)

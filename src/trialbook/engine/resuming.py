@@ -12,7 +12,7 @@ from trialbook.records.case import PlannedCase, plan_case
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import GitState, Run, RunOptions, Slot
 from trialbook.redaction.secrets import MASK
-from trialbook.store import batches, runs, trials
+from trialbook.store import batches, judged, runs, trials
 from trialbook.store.journal import Journal
 from trialbook.suite.cases import load_cases
 from trialbook.suite.project import SETTINGS_FILE
@@ -33,7 +33,7 @@ async def take_up(
     session.lock(found.run.id)
     session.learn_secrets(found.run)
     newest = runs.newest_grading(db, found.key)
-    for stored in filter(None, [newest, batches.audit_of(db, newest)]):
+    for stored in filter(None, [newest, judged.newest_audit(db, newest)]):
         redone = trials.errored_slots(db, stored) if errors else []
         if (left := trials.slots(db, stored, pending_only=True) + redone) or growing:
             break

@@ -22,6 +22,11 @@ from trialbook.report.text import (
 
 def run_lines(result: RunResult, most_cases: int | None = None) -> Iterator[str]:
     yield headline(result)
+    if result.audit:
+        from trialbook.report.audit import audit_lines
+
+        yield from audit_lines(result.audit)
+        return
     unpassed = [c for c in result.results if not c.passed and c.worst.status != "pending"]
     yield from _case_lines(unpassed[:most_cases])
     if most_cases is not None and len(unpassed) > most_cases:

@@ -37,23 +37,13 @@ def sign_test(up: int, down: int) -> float:
     return binomial_tail(up, up + down, Fraction(1, 2))
 
 
-def drawn_at_least(hits: int, drawn: int, marked: int, total: int) -> float:
-    """The chance of `hits` or more marked ones among those drawn: the hypergeometric tail."""
-    ways = (comb(marked, x) * comb(total - marked, drawn - x) for x in range(hits, drawn + 1))
-    return sum(ways) / comb(total, drawn)
-
-
-def fisher(hits: int, tries: int, other_hits: int, other_tries: int) -> float:
-    """One-sided: are hits commoner in the first group?"""
-    return drawn_at_least(hits, tries, hits + other_hits, tries + other_tries)
-
-
 def confirmable(confirmed: int, drawn: int, total: int) -> tuple[int, int]:
     """The exact 95% range for how many of `total` would be confirmed, given a random sample."""
     counts = range(total + 1)
 
     def at_least(hits: int, marked: int) -> float:
-        return drawn_at_least(hits, drawn, marked, total)
+        ways = (comb(marked, x) * comb(total - marked, drawn - x) for x in range(hits, drawn + 1))
+        return sum(ways) / comb(total, drawn)
 
     least = bisect_left(counts, True, key=lambda n: at_least(confirmed, n) > _TAIL)
     beyond = bisect_left(counts, True, key=lambda n: 1 - at_least(confirmed + 1, n) <= _TAIL)

@@ -10,7 +10,6 @@ from trialbook.records.base import to_json
 from trialbook.records.batch import Batch
 from trialbook.records.verdict import Verdict
 from trialbook.store.database import transaction
-from trialbook.store.runs import StoredRun, load_grading
 
 
 class Answer(NamedTuple):
@@ -51,10 +50,3 @@ def batch_answer(db: Connection, cache_key: str) -> Answer | None:
 def forget_answers(db: Connection, cache_keys: Iterable[str]) -> None:
     with transaction(db):
         db.executemany("DELETE FROM batch_answer WHERE cache_key = ?", zip(cache_keys))
-
-
-def audit_of(db: Connection, stored: StoredRun) -> StoredRun | None:
-    """The run's newest audit, if it is newer than this grading."""
-    query = "SELECT max(key) FROM grading WHERE run = ? AND purpose = 'audit' AND key > ?"
-    (key,) = db.execute(query, (stored.key, stored.grading_key)).fetchone()
-    return load_grading(db, key) if key else None

@@ -7,10 +7,12 @@ from msgspec.json import Decoder
 
 from trialbook.records.case import Case
 from trialbook.records.run import Slot
-from trialbook.records.verdict import Status
+from trialbook.records.verdict import Status, Verdict
 from trialbook.store.runs import StoredRun, load_grading
+from trialbook.store.trials import cached_verdict
 
 _case = Decoder(Case)
+_verdict = Decoder(Verdict)
 _JUDGED = (
     "NOT o.retry AND EXISTS (SELECT 1 FROM verdict v WHERE v.grading = o.grading"
     " AND v.repeat = o.repeat AND v.position = o.position AND v.rung IS NOT NULL)"
@@ -71,3 +73,44 @@ def last_audited(db: Connection) -> str | None:
         if is_finished(db, audit := load_grading(db, key)):
             return audit.grading.started_at
     return None
+
+
+def audited_grading(db: Connection, audit: StoredRun) -> StoredRun:
+    """The grading that was the run's newest when the audit began."""
+    (key,) = db.execute(
+        "SELECT max(key) FROM grading WHERE run = ? AND purpose = 'result' AND key < ?",
+        (audit.key, audit.grading_key),
+    ).fetchone()
+    return load_grading(db, key)
+
+
+def copy_checks(db: Connection, source: StoredRun, target: StoredRun) -> None:
+    """Gives the target's trials the verdicts that the checks gave them in the source."""
+    db.execute(
+        "INSERT INTO verdict (grading, repeat, position, attempt, cached, cost, record)"
+        " SELECT o.grading, v.repeat, v.position, v.attempt, 1, 0, v.record"
+        " FROM outcome o JOIN verdict v USING (repeat, position, attempt)"
+        " WHERE o.grading = ? AND v.grading = ? AND v.rung IS NULL ORDER BY v.rowid",
+        (target.grading_key, source.grading_key),
+    )
+
+
+def verdicts_as_bought(db: Connection, stored: StoredRun) -> Iterator[Verdict]:
+    """One verdict for each different question to a judge, with its cost even if it was cached."""
+    seen = set()
+    for (record,) in db.execute(
+        "SELECT record FROM verdict WHERE grading = ? AND rung IS NOT NULL", (stored.grading_key,)
+    ):
+        verdict = _verdict.decode(record)
+        if verdict.decision == "error":
+            yield verdict
+        elif (key := verdict.cache_key or "") not in seen:
+            seen.add(key)
+            yield (cached_verdict(db, key) if verdict.cached else None) or verdict
+
+
+def newest_audit(db: Connection, stored: StoredRun) -> StoredRun | None:
+    """The run's newest audit, if it is newer than this grading."""
+    query = "SELECT max(key) FROM grading WHERE run = ? AND purpose = 'audit' AND key > ?"
+    (key,) = db.execute(query, (stored.key, stored.grading_key)).fetchone()
+    return load_grading(db, key) if key else None

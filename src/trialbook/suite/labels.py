@@ -49,7 +49,7 @@ def load_labels(paths: Sequence[Path]) -> Labels:
     ignored: set[str] = set()
     places: dict[Example | Pair, str] = {}
     for path in paths:
-        entries = list(read_entries(path))
+        entries = list(read_entries(path, key_column="human"))
         # A spreadsheet has no way to write an empty answer but to leave its cell empty.
         blank = {"output": ""} if any(_has_output_cell(each.fields) for each in entries) else {}
         name = shown(path)
@@ -63,8 +63,6 @@ def load_labels(paths: Sequence[Path]) -> Labels:
                 problems += [f"{name}:{line}: {each}" for each in error.problems]
     if problems := problems + _contradictions(places):
         raise UsageError(*problems)
-    if not places:
-        raise UsageError(f"{some_of(map(shown, paths))}: no labels; `trialbook review` makes some")
     return Labels(
         [each for each in places if isinstance(each, Example)],
         [each for each in places if isinstance(each, Pair)],

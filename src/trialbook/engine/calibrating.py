@@ -1,0 +1,101 @@
+"""Measuring the ladder, and each rung alone, against people's labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from trialbook.analysis.agreement import Opinions, agreement_of
+from trialbook.analysis.probes import pair_figures
+from trialbook.engine.examiner import Examiner
+from trialbook.engine.rubric_matching import Asked
+from trialbook.grading.ladder import RUNGS
+from trialbook.records.base import now
+from trialbook.records.calibration import Calibration, CriterionDisagreements, Disagreement
+from trialbook.records.fold import all_of, climb, last_word
+from trialbook.records.label import Human, Pair, Side
+from trialbook.records.verdict import Outcome, Rung
+from trialbook.redaction.secrets import Secrets
+
+_LONGEST_QUOTE = 4000
+_AS_VERDICT: dict[Side | None, Human] = {"a": "pass", "b": "fail"}
+
+
+class _Judged(NamedTuple):
+    asked: Asked
+    ladder: Outcome
+    alone: dict[Rung, Outcome]
+
+
+async def calibrate(
+    examiner: Examiner,
+    questions: Sequence[Asked],
+    pairs: Sequence[Pair],
+    notes: list[str],
+    secrets: Secrets,
+) -> Calibration:
+    """The figures are those of the pass and fail labels, or with none of those, of the pairs."""
+
+    async def judge(asked: Asked) -> _Judged:
+        items = asked.items
+        given = {rung: [await examiner.verdict(item, rung) for item in items] for rung in RUNGS}
+        ladder = all_of([climb(item.criterion, given["cheap"] + given["strict"]) for item in items])
+        alone = {rung: all_of([last_word(each) for each in given[rung]]) for rung in RUNGS}
+        return _Judged(asked, ladder, alone)
+
+    async def choose(pair: Pair) -> tuple[Side | None, Side | None]:
+        return await examiner.winner(pair, "a"), await examiner.winner(pair, "b")
+
+    judged, winners = await examiner.each(judge, questions), await examiner.each(choose, pairs)
+    opinions = [_opinions(each, each.ladder) for each in judged] or [
+        Opinions(_AS_VERDICT[pair.human], _AS_VERDICT[winner] if winner else "error")
+        for pair, (winner, _) in zip(pairs, winners, strict=True)
+    ]
+    if not judged:
+        notes = [
+            *notes,
+            'with pairs only, "pass" stands for output_a; runs are graded by pass and fail, '
+            "so this is not stored as the judge's calibration",
+        ]
+    return Calibration(
+        **asdict(agreement_of(opinions)),
+        calibrated_at=now(),
+        judge=examiner.ladder.identity,
+        rungs={
+            rung: agreement_of([_opinions(each, each.alone[rung]) for each in judged])
+            for rung in (RUNGS if judged else ())
+        },
+        criteria=_disagreements(judged, secrets),
+        pairs=pair_figures(pairs, winners) if pairs else None,
+        cost=examiner.cost,
+        notes=notes,
+    )
+
+
+def _opinions(judged: _Judged, outcome: Outcome) -> Opinions:
+    return Opinions(judged.asked.example.human, outcome.status, judged.asked.example.weight)
+
+
+def _disagreements(judged: Sequence[_Judged], secrets: Secrets) -> list[CriterionDisagreements]:
+    labels = Counter(each.asked.criterion for each in judged)
+    found = defaultdict(list)
+    for asked, outcome, _ in judged:
+        if outcome.status != (example := asked.example).human:
+            found[asked.criterion].append(
+                Disagreement(
+                    id=example.id,
+                    case_id=example.case_id,
+                    input=secrets.tidy(asked.items[0].task, _LONGEST_QUOTE),
+                    output=secrets.tidy(example.output, _LONGEST_QUOTE),
+                    human=example.human,
+                    note=example.note and secrets.tidy(example.note),
+                    judge=outcome.status,
+                    graded_by=outcome.graded_by,
+                    reason=outcome.reason,
+                )
+            )
+    return [
+        CriterionDisagreements(secrets.mask_text(criterion), labels[criterion], found[criterion])
+        for criterion in sorted(found, key=lambda criterion: -len(found[criterion]))
+    ]
