@@ -43,7 +43,7 @@ def test_another_request_and_reply_shape(project, agent):
     project.settings("""
         [agents.a]
         url = "${AGENT_URL}/ask"
-        headers = { X-Team = "${AGENT_TEAM:-support}" }
+        headers = { X-Team = "${AGENT_TEAM:-support}", content-type = "text/json" }
         request = { question = "Q: $input", chat = { history = "$messages" }, stream = false }
         response = { output = "answer.text", tool_calls = "steps[].tool" }
     """)
@@ -52,6 +52,7 @@ def test_another_request_and_reply_shape(project, agent):
     assert project.trial()["status"] == "pass"
     (request,) = agent.requests
     assert (request.path, request.headers["X-Team"]) == ("/ask", "support")
+    assert request.headers.get_all("Content-Type") == ["text/json"]
     assert request.json == {
         "question": 'Q: $session_id "x"',
         "chat": {"history": [{"role": "user", "content": '$session_id "x"'}]},

@@ -30,7 +30,7 @@ def judges(request, project, agent, provider):
 
 @pytest.fixture(autouse=True)
 def no_pause_before_a_retry(monkeypatch):
-    monkeypatch.setattr("trialbook.grading.judge._BACKOFF_SECONDS", 0)
+    monkeypatch.setattr("trialbook.providers.asking._BACKOFF_SECONDS", 0)
 
 
 @pytest.mark.parametrize(

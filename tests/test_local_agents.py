@@ -174,7 +174,7 @@ def test_a_models_cut_off_answer_is_an_error_that_is_still_paid_for(project, pro
 
 
 SERVER = """
-import http.server, os, pathlib, sys
+import http.server, os, pathlib
 class Agent(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -183,7 +183,7 @@ class Agent(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b'{"output": "ok"}')
     do_GET = do_POST
 pathlib.Path("pid").write_text(str(os.getpid()))
-http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Agent).serve_forever()
+http.server.HTTPServer(("127.0.0.1", int(os.environ["TRIALBOOK_PORT"])), Agent).serve_forever()
 """
 
 
@@ -193,7 +193,7 @@ def test_start_launches_the_agent_and_stops_it_afterwards(project, ready):
     project.settings(f"""
         [agents.a]
         url = "http://127.0.0.1:${{TRIALBOOK_PORT}}/"
-        start = "{sys.executable} server.py $TRIALBOOK_PORT"
+        start = "{sys.executable} server.py"
         {ready}
     """)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from projects import numbered, wait_until
-from trialbook.agents.launch import free_port
+from trialbook.system.ports import free_port
 
 MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
 

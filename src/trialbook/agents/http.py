@@ -53,14 +53,15 @@ class HttpAgent:
             raise UsageError(f"the agent's address is not valid: {error}") from None
         if self._url.user and "authorization" in map(str.lower, headers):
             raise UsageError("give the agent's credentials in its address or in a header, not both")
-        self._headers = headers
+        has_type = "content-type" in map(str.lower, headers)
+        self._headers = headers if has_type else {"Content-Type": "application/json", **headers}
         self._template = template
         self._reader = reader
 
     async def open(self) -> None:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
-            headers={"Content-Type": "application/json", **self._headers},
+            headers=self._headers,
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),  # Trials must not share a session.
             response_class=_Response,

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -13,7 +12,6 @@ from urllib.parse import urlsplit
 from trialbook.records.errors import UsageError
 from trialbook.system.shell import Process, started, wait_at_most
 
-PORT_VARIABLE = "TRIALBOOK_PORT"
 _POLL_SECONDS = 0.02
 _STOP_SECONDS = 5.0
 
@@ -25,12 +23,6 @@ class Launch(NamedTuple):
     url: str | None
     ready: str | None
     seconds: float
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 @asynccontextmanager

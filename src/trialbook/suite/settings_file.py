@@ -23,6 +23,11 @@ _ONLY_FOR = {
     "response": ("url", "python", "command"),
     "system": ("chat",),
     "system_file": ("chat",),
+    "program": ("preset",),
+    "arguments": ("preset",),
+    "files": ("preset", "command"),
+    "env": ("preset", "command"),
+    "paths": ("preset", "command"),
 }
 
 
