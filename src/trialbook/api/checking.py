@@ -14,10 +14,11 @@ from trialbook.api.arguments import (
     blocking,
     run_options,
 )
+from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
 from trialbook.grading.checks import run_checks, verdict_from
-from trialbook.records.case import Case
-from trialbook.records.errors import NotSetError, Problems, RunStopped
+from trialbook.records.case import Case, PlannedCase
+from trialbook.records.errors import NotSetError, Problems, RunStopped, UsageError
 from trialbook.records.limits import MAX_RAW_VERDICT_CHARS
 from trialbook.records.run import RunOptions
 from trialbook.records.trial import Problem
@@ -32,9 +33,14 @@ async def acheck(
     tags: Names = (),
     cases: Names = (),
     call: bool = False,
+    tasks: bool = False,
+    sandbox: bool = True,
     db: Database = None,
 ) -> CheckResult:
-    """Validates the settings and the cases. With `call`, also puts the first case to the agent."""
+    """Validates the settings and the cases. With `call`, also puts the first case to the agent.
+
+    With `tasks`, proves that each task fails untouched and passes with its solution.
+    """
     project = find_project(db)
     options = run_options(project.settings.run)
     async with Session(project) as session:
@@ -45,29 +51,47 @@ async def acheck(
             chosen = [each.case for each in select(loaded, as_names(tags), as_names(cases))]
             if any(case.rubric for case in chosen):
                 session.choose_judge({}, options)
+        coding = [case for case in chosen if case.task]
         specs: list[AgentSpec] = [] if agent or call else [*project.settings.agents]
         setups = []
-        for spec in specs or [agent]:
+        for spec in specs or ([] if tasks and not (agent or call) else [agent]):
             with problems.gathered():
                 setups.append(session.choose_agent(spec, None))
+                if coding and setups[-1].coder:
+                    await session.coding.open((), sandbox=sandbox)
+                    await session.coding.require(setups[-1])
+        if coding:
+            with problems.gathered():
+                await session.coding.open(coding, sandbox=sandbox)
         not_set = [error for error in problems.errors if isinstance(error, NotSetError)]
         if setups or not call:
             problems.errors = [error for error in problems.errors if error not in not_set]
         problems.raise_any()
+        if tasks and not coding:
+            raise UsageError("--tasks: there is no task; they are the files evals/tasks/ID.yaml")
+        sample = None
+        if call:
+            prepared = await prepare(
+                session, [agent], suite, tags=tags, cases=cases, judge=False, sandbox=sandbox
+            )
+            sample = await _sample(session, prepared.setups[0], prepared.cases[0], prepared.options)
         return CheckResult(
             cases=len(chosen),
             judged_cases=sum(bool(case.rubric) for case in chosen),
             tags=dict(Counter(tag for case in chosen for tag in case.tags)),
             agents=[setup.identity.name for setup in setups],
-            not_set=[problem for error in not_set for problem in error.problems],
-            call=await _sample(session, setups[0], chosen[0], options) if call else None,
+            not_set=list(dict.fromkeys(each for error in not_set for each in error.problems)),
+            call=sample,
+            tasks=len(coding),
+            proofs=await session.coding.prove(coding, options.concurrency) if tasks else [],
         )
 
 
 async def _sample(
-    session: Session, setup: AgentSetup, case: Case, options: RunOptions
+    session: Session, setup: AgentSetup, planned: PlannedCase, options: RunOptions
 ) -> SampleCall:
-    tidy = session.secrets.tidy
+    case, tidy = planned.case, session.secrets.tidy
+    session.choose_user([planned], options)
     caller, attempt = await session.start_agent(setup, options), Attempt()
     await session.snapshots(setup)
     try:
@@ -79,7 +103,11 @@ async def _sample(
     raw = [tidy(str(answer), MAX_RAW_VERDICT_CHARS) for answer in attempt.answers]
     if trial.error:
         trial = attempt.trial(Problem(trial.error.blame, tidy(trial.error.message)))
-    verdict = None if trial.error else verdict_from(run_checks(case, trial))
+        verdict = None
+    elif case.task:
+        verdict = await session.coding.examine(case, trial)
+    else:
+        verdict = verdict_from(run_checks(case, trial))
     return session.secrets.mask(SampleCall(case.id, raw, trial, verdict))
 
 

@@ -33,6 +33,12 @@ def init() -> None:
 @common.agent_option
 @common.selecting
 @click.option("--call", is_flag=True, help="Put the first case to the agent, and show its reply.")
+@click.option(
+    "--tasks",
+    is_flag=True,
+    help="Prove that each task fails untouched and passes with its solution.",
+)
+@common.sandbox_option
 @common.json_option
 def check(as_json: bool, **arguments: Any) -> None:
     """Validate the settings and the cases, calling nothing."""

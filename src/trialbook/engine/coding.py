@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,8 @@ from trialbook.agents.coding.attempt import Attempted
 from trialbook.agents.coding.base import Coder
 from trialbook.agents.command import SHELL_CANNOT_RUN, read_printed
 from trialbook.agents.reply import ReplyReader
+from trialbook.analysis.checks import Proof
+from trialbook.engine.proving import prove
 from trialbook.engine.workshop import Executor, Workshop, export_trees
 from trialbook.grading.tasks.claims import ClaimReader
 from trialbook.providers.prices import Prices
@@ -122,6 +124,18 @@ class Coding:
             reason = "the hidden files have changed since the run began; run `trialbook grade`"
             return Verdict("error", reason, blame="harness")
         return await executor.examine(case.task, str(case.input), trial.work, hidden)
+
+    async def prove(self, cases: Sequence[Case], concurrency: int) -> list[Proof]:
+        workshop, turns = self.workshop, asyncio.Semaphore(concurrency)
+
+        async def one(case: Case) -> Proof:
+            assert case.task
+            async with turns:
+                hidden = read_hidden(Path(case.task.folder))
+                proof = await prove(workshop, case.id, case.task, str(case.input), hidden)
+            return self._secrets.mask(proof)
+
+        return await asyncio.gather(*map(one, cases))
 
     def _claim_reader(self, options: RunOptions) -> ClaimReader | None:
         settings = self._project.settings.judge

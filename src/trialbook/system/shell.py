@@ -83,7 +83,7 @@ async def started(
     `env` adds to our own variables; `only` takes their place.
     """
     protocol = process or Process()
-    transport, process = await asyncio.get_running_loop().subprocess_exec(
+    spawning = asyncio.get_running_loop().subprocess_exec(
         lambda: protocol,
         *("/bin/sh", "-c", _WATCHED, "trialbook", str(_lifeline()), line),
         cwd=cwd,
@@ -91,6 +91,15 @@ async def started(
         pass_fds=[_lifeline()],
         start_new_session=True,
     )
+    spawn = asyncio.ensure_future(spawning)
+    try:
+        transport, process = await asyncio.shield(spawn)
+    except asyncio.CancelledError:
+        # Cancelled halfway, asyncio would end only the shell, and wait for all that it began.
+        transport, process = await spawn
+        process.signal(signal.SIGKILL)
+        transport.close()
+        raise
     try:
         feed = transport.get_pipe_transport(0)
         assert isinstance(feed, asyncio.WriteTransport)

@@ -61,34 +61,34 @@ def current_file(place: Place, path: str) -> File | None:
 
 def lay(place: Place, files: Mapping[str, File | None]) -> None:
     """Writes files into a workspace, and deletes those that map to None."""
-    top = place.folder / "workspace"
+    lay_into(place.folder / "workspace", place.below and place.below / "workspace", files)
+
+
+def lay_into(top: Path, below: Path | None, files: Mapping[str, File | None]) -> None:
     deleted = [path for path, file in files.items() if file is None]
     for path in deleted:
-        _delete(place, path)
+        _delete(top, below, path)
     for path, file in files.items():
         if file is not None:
             write_file(top, path, file)
-    _drop_emptied_folders(place, deleted)
+    _drop_emptied_folders(top, below, deleted)
 
 
-def _delete(place: Place, path: str) -> None:
-    top = place.folder / "workspace"
-    if place.below and status_of(place.below / "workspace", path):
+def _delete(top: Path, below: Path | None, path: str) -> None:
+    if below and status_of(below, path):
         os.mknod(_make_way(top, path), stat.S_IFCHR, 0)
     elif status_of(top, path):
         remove(top / path)
 
 
-def _drop_emptied_folders(place: Place, deleted: Iterable[str]) -> None:
-    top = place.folder / "workspace"
+def _drop_emptied_folders(top: Path, below: Path | None, deleted: Iterable[str]) -> None:
     folders = {str(each) for path in deleted for each in PurePosixPath(path).parents[:-1]}
     for folder in sorted(folders, key=len, reverse=True):
         if (status := status_of(top, folder)) and stat.S_ISDIR(status.st_mode):
             own = {each.name: is_whiteout(each.lstat()) for each in (top / folder).iterdir()}
-            below = place.below and place.below / "workspace" / folder
-            names = {each.name for each in below.iterdir()} if below and below.is_dir() else set()
-            if all(own.values()) and names <= own.keys():
-                _delete(place, folder)
+            lower = (below / folder).iterdir() if below and (below / folder).is_dir() else ()
+            if all(own.values()) and all(each.name in own for each in lower):
+                _delete(top, below, folder)
 
 
 def _make_way(top: Path, path: str) -> Path:

@@ -52,15 +52,27 @@ class States:
             os.environ.get("PATH"),
             os.environ.get("PYENV_VERSION"),
         ]
-        self._made: dict[str, asyncio.Task[State]] = {}
+        self._made: dict[Path, asyncio.Task[State]] = {}
+        self._new: set[Path] = set()
 
     async def state_for(self, task: Task) -> State:
         """A `setup` that fails is tried once by each command, and fails all its trials alike."""
+        if (folder := self._folder(task)) not in self._made:
+            self._made[folder] = asyncio.create_task(self._state(task, folder))
+        return await asyncio.shield(self._made[folder])
+
+    async def discard(self, task: Task) -> None:
+        """Frees the disk of a state that this command made and that nothing will use."""
+        if (folder := self._folder(task)) in self._new:
+            del self._made[folder]
+            self._new.remove(folder)
+            (folder / "ready").unlink(missing_ok=True)
+            await asyncio.to_thread(remove, folder)
+
+    def _folder(self, task: Task) -> Path:
         start = task.start
         key = digest([start.tree, start.setup, start.setup and start.workdir, self._machine])
-        if key not in self._made:
-            self._made[key] = asyncio.create_task(self._state(task, self.cache / f"s-{key}"))
-        return await asyncio.shield(self._made[key])
+        return self.cache / f"s-{key}"
 
     async def close(self) -> None:
         for making in self._made.values():
@@ -110,6 +122,7 @@ class States:
         folder.mkdir(exist_ok=True)
         async with held(folder):
             if not (folder / "ready").exists():
+                self._new.add(folder)
                 await self._make(Place(task, folder, folder), repository)
             os.utime(folder)
         files = split_paths(await asyncio.to_thread(own_git, repository, "ls-files", "-z"))
@@ -120,7 +133,7 @@ class States:
 
     async def _make(self, place: Place, repository: Path) -> None:
         folder = place.folder
-        await asyncio.to_thread(_check_out, repository, folder)
+        await asyncio.to_thread(_start_afresh, repository, folder)
         moving: list[str] = []
         if place.task.start.setup:
             if failed := (await self.set_up(place)).failed:
@@ -131,12 +144,15 @@ class States:
         (folder / "ready.new").rename(folder / "ready")
 
 
-def _check_out(repository: Path, folder: Path) -> None:
+def _start_afresh(repository: Path, folder: Path) -> None:
     for leftover in folder.iterdir():
         remove(leftover)
     for part in PARTS:
         (folder / part).mkdir()
-    tree = folder / "workspace"
+    check_out(repository, folder / "workspace")
+
+
+def check_out(repository: Path, tree: Path) -> None:
     shutil.copytree(repository, tree / ".git")
     own_git(tree / ".git", "checkout-index", "--all", "--force", "--index", tree=tree)
 

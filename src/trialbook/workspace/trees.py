@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from trialbook.records.errors import WorkspaceError, some_of
-from trialbook.records.task import Task
+from trialbook.records.task import File, Task
 from trialbook.workspace.git import joined_paths, new_repository, own_git, split_paths, users_git
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 _LARGEST_POINTER = 1024
+_SUBMODULE = "160000"
 
 
 class _Entry(NamedTuple):
@@ -56,12 +57,10 @@ def _copy(
     """Copies a commit's files, and those of its submodules, into `exported`."""
     unwanted = tuple(f"{path}/" for path in left_out)
     files = []
-    for line in split_paths(users_git(repo, "ls-tree", "-r", "-z", "--full-tree", commit)):
-        description, _, path = line.partition("\t")
-        mode, kind, object_id = description.split()
+    for mode, object_id, path in _entries(users_git(repo, "ls-tree", "-r", "-z", commit)):
         if f"{prefix}{path}/".startswith(unwanted):
             continue
-        if kind == "blob":
+        if mode != _SUBMODULE:
             files.append(_Entry(mode, object_id, path))
         else:
             inner = _submodule(repo, path, object_id)
@@ -114,3 +113,23 @@ def _large_files(repo: Path, commit: str, files: list[_Entry], exported: Path) -
             f"Git LFS has not fetched {some_of(missing)}; run `git lfs fetch origin {commit}`"
         )
     return large
+
+
+def files_at(repo: Path, commit: str, paths: Sequence[str]) -> dict[str, File]:
+    """Those of the paths that are plain files at a commit of the user's repository."""
+    listing = users_git(repo, "--literal-pathspecs", "ls-tree", "-z", commit, "--", *paths)
+    return {
+        path: File(
+            users_git(repo, "cat-file", "blob", object_id),
+            "100755" if mode == "100755" else "100644",
+        )
+        for mode, object_id, path in _entries(listing)
+        if mode.startswith("100")
+    }
+
+
+def _entries(listing: bytes) -> Iterator[_Entry]:
+    for line in split_paths(listing):
+        description, _, path = line.partition("\t")
+        mode, _, object_id = description.split()
+        yield _Entry(mode, object_id, path)

@@ -7,7 +7,7 @@ from functools import partial
 
 from trialbook.grading.tasks.checks_run import Checked, run_checks, selects_tests
 from trialbook.grading.tasks.conduct import Protection, limits_passed
-from trialbook.grading.tasks.reports import Result, failures, unproven_hidden
+from trialbook.grading.tasks.reports import Result, Standing, failures, standings, unproven
 from trialbook.records.errors import WorkspaceError, some_of
 from trialbook.records.paths import fits_any
 from trialbook.records.task import CommandRun, File, Task, Work
@@ -48,12 +48,12 @@ async def examine(
     state = await states.state_for(task)
     changed_files = await asyncio.to_thread(files_after, state, work.diff.encode(), states.cache)
     try:
-        return await _Exam(states, state, task, prompt, hidden).grade(work, changed_files)
+        return await Examiner(states, state, task, prompt, hidden).grade(work, changed_files)
     except _FailedError as failure:
         return failure.verdict
 
 
-class _Exam:
+class Examiner:
     def __init__(
         self, states: States, state: State, task: Task, prompt: str, hidden: Mapping[str, File]
     ) -> None:
@@ -116,10 +116,19 @@ class _Exam:
         if checked.results is not None:
             exam = self._task.exam
             yield from failures(checked.results)
-            # pytest's reports say nothing of other runners' tests.
-            due = {p: file for p, file in self._hidden.items() if exam.junit or p.endswith(".py")}
             whole = not selects_tests(exam.check)
-            yield from unproven_hidden(due, checked.results, exam.may_skip, whole=whole)
+            yield from unproven(self._standings(checked), exam.may_skip, whole=whole)
+
+    def _standings(self, checked: Checked) -> list[Standing]:
+        # pytest's reports say nothing of other runners' tests.
+        junit = self._task.exam.junit
+        due = {path: file for path, file in self._hidden.items() if junit or path.endswith(".py")}
+        return list(standings(due, checked.results or ()))
+
+    async def tests_left_out(self, changed: Files) -> list[str]:
+        """The hidden tests that do not run, even with these changes."""
+        files = self._standings(await self._check(changed))
+        return sorted({each.function for file in files for each in (*file.skipped, *file.absent)})
 
     async def _refuse_new_skips(self, checked: Checked, added: Files) -> None:
         """Code under test can skip the test that would fail it."""

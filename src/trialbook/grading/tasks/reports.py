@@ -75,13 +75,20 @@ def failures(results: Sequence[Result]) -> Iterator[str]:
         yield f"the report shows failed tests: {some_of(failed)}"
 
 
-def unproven_hidden(
-    hidden: Mapping[str, File], results: Sequence[Result], may_skip: Sequence[str], *, whole: bool
-) -> Iterator[str]:
-    """`whole` says that the checks select no part, so that every hidden test is due."""
-    found = False
-    tests = {path: file for path, file in hidden.items() if names_a_test(path)}
-    for path, file in tests.items():
+class Standing(NamedTuple):
+    """How the tests of one hidden file fared. `absent` are those that no report names."""
+
+    path: str
+    passed: int
+    skipped: list[Result]
+    absent: list[Result]
+
+
+def standings(hidden: Mapping[str, File], results: Sequence[Result]) -> Iterator[Standing]:
+    """For each hidden file in which we can tell its tests."""
+    for path, file in hidden.items():
+        if not names_a_test(path):
+            continue
         if path.endswith(".py"):
             own = [result for result in results if result.is_in(path)]
             absent = _python_tests(file) - {result.function for result in own}
@@ -89,17 +96,25 @@ def unproven_hidden(
             titles = _titles(file)
             own = [each for each in results if any(title in each.name for title in titles)]
             absent = {title for title in titles if not any(title in each.name for each in own)}
-            found = found or not titles
-        found = found or any(result.outcome == "passed" for result in own)
-        skipped = [r.name for r in own if r.outcome == "skipped" and not r.is_named_by(may_skip)]
-        module = path.removesuffix(".py").replace("/", ".")
-        due = [name for name in absent if not Result(module, name, "skipped").is_named_by(may_skip)]
-        if skipped:
-            yield f"hidden tests were skipped: {path}: {some_of(skipped)}"
-        elif whole and due:
-            yield f"hidden tests did not run: {path}: {some_of(sorted(due))}"
-    if tests and not found and not whole:
-        yield f"no hidden test ran and passed: {some_of(tests)}"
+        if own or absent:
+            module = path.removesuffix(".py").replace("/", ".")
+            yield Standing(
+                path,
+                sum(result.outcome == "passed" for result in own),
+                [result for result in own if result.outcome == "skipped"],
+                [Result(module, name, "skipped") for name in sorted(absent)],
+            )
+
+
+def unproven(files: Sequence[Standing], may_skip: Sequence[str], *, whole: bool) -> Iterator[str]:
+    """`whole` says that the checks select no part, so that every hidden test is due."""
+    for path, _, skipped, absent in files:
+        for results, what in ((skipped, "were skipped"), (absent if whole else [], "did not run")):
+            if names := [result.name for result in results if not result.is_named_by(may_skip)]:
+                yield f"hidden tests {what}: {path}: {some_of(names)}"
+                break
+    if files and not whole and not any(file.passed for file in files):
+        yield f"no hidden test ran and passed: {some_of(file.path for file in files)}"
 
 
 def _python_tests(file: File) -> set[str]:

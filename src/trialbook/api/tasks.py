@@ -1,0 +1,196 @@
+"""`mine`, `import swebench` and `workspace`."""
+
+import asyncio
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+from trialbook.analysis.checks import NewTasks, Rebuilt
+from trialbook.analysis.transcripts import transcripts_of
+from trialbook.api.arguments import Database, Names, as_names, blocking, run_options
+from trialbook.engine.proving import excusable_tests, prove
+from trialbook.engine.session import Session
+from trialbook.engine.workshop import Workshop
+from trialbook.importers import history, swebench
+from trialbook.records.errors import UsageError, WorkspaceError
+from trialbook.records.progress import Progress
+from trialbook.records.task import File
+from trialbook.redaction.personal import Redactor
+from trialbook.store.references import find_run
+from trialbook.suite.appending import readable_id
+from trialbook.suite.files import shown
+from trialbook.suite.hidden import read_hidden
+from trialbook.suite.project import find_project
+from trialbook.suite.task_writing import write_task
+from trialbook.suite.tasks import TaskReader
+from trialbook.system.git import repository_of
+from trialbook.workspace.rebuilding import rebuild_into
+from trialbook.workspace.trees import files_at
+
+Location = str | os.PathLike[str]
+
+
+async def amine(
+    revisions: str = "HEAD",
+    *,
+    repo: Location | None = None,
+    since: str | None = None,
+    limit: int = 20,
+    check: Names = (),
+    setup: Names = (),
+    tickets: Location | None = None,
+    out: Location | None = None,
+    concurrency: int | None = None,
+    sandbox: bool = True,
+    progress: Progress | None = None,
+) -> NewTasks:
+    """Turns commits that change both code and tests into tasks, and keeps those that are proven.
+
+    In `check`, `{tests}` stands for the commit's test files.
+    """
+    project = find_project()
+    if (source := repository_of(Path(repo or project.root).resolve())) is None:
+        raise UsageError(f"{repo or project.root} is no git repository; name one with --repo")
+    folder = Path(out).absolute() if out else project.root / "evals" / "tasks"
+    redact = Redactor(project.settings.redaction).redact
+    texts = history.read_tickets(Path(tickets)) if tickets else {}
+    try:
+        ours = os.path.relpath(project.root / "evals", source)
+        changes = list(history.changes_in(source, revisions, since, ours))
+    except WorkspaceError as error:
+        raise UsageError(f"cannot read the history of {source}: {error}") from None
+    if not changes:
+        raise UsageError(f"no commit of {revisions} changes both code and tests")
+    shared = {"repo": repo and os.path.relpath(source, project.root), "setup": as_names(setup)}
+    reader, made = TaskReader(project.root), NewTasks([], {})
+    templates = as_names(check) or reader.defaults.get("check", ())
+    remaining = iter(changes)
+
+    async def mine_each(session: Session) -> None:
+        for change in remaining:
+            if len(made.written) >= limit:
+                return
+            subject, short = change.message.partition("\n")[0], change.commit[:7]
+            ticket = history.ticket_for(change, texts)
+            fields: dict[str, Any] = {
+                "id": readable_id(redact(subject), change.commit),
+                "tags": ["mined"],
+                "repo_ref": change.parent,
+                **shared,
+                "prompt": redact(ticket or history.message_of(change)),
+                "check": history.checks_for(
+                    templates, change.tests, reader.defaults.get("workdir", "")
+                ),
+                "solution": change.commit,
+            }
+            if not (folder / f"{fields['id']}.yaml").exists():
+                hidden = await asyncio.to_thread(files_at, source, change.commit, change.tests)
+                if problem := await _prove_draft(session.coding.workshop, reader, fields, hidden):
+                    made.skipped[f"{short} {subject}"] = session.secrets.tidy(problem, 300)
+                elif len(made.written) < limit:
+                    made.written.append(shown(write_task(folder, fields, hidden)))
+            session.progress.done += 1
+
+    async with Session(project, progress) as session:
+        await session.coding.open((), sandbox=sandbox)
+        session.progress.total = len(changes)
+        workers = run_options(project.settings.run, concurrency=concurrency).concurrency
+        await asyncio.gather(*(mine_each(session) for _ in range(workers)))
+    return made
+
+
+async def _prove_draft(
+    workshop: Workshop, reader: TaskReader, fields: dict[str, Any], hidden: dict[str, File]
+) -> str | None:
+    """Why the draft is no sound task. Adds to its fields the tests that its solution skips."""
+    if not fields["check"]:
+        return 'its tests are not Python; give a command, such as --check "npm test -- {tests}"'
+    with TemporaryDirectory() as scratch:
+        file = write_task(Path(scratch), fields, hidden)
+        for _ in range(2):
+            try:
+                case = reader.read({name: value for name, value in fields.items() if value}, file)
+            except UsageError as error:
+                return str(error)
+            task = case.task
+            assert task
+            proof = await prove(workshop, case.id, task, fields["prompt"], hidden)
+            if proof.status == "proven":
+                return None
+            if "may_skip" in fields or any(command.exit_code != 0 for command in proof.commands):
+                break
+            if not proof.commands or not (excused := await excusable_tests(workshop, task, hidden)):
+                break
+            fields["may_skip"] = excused
+    assert task
+    await workshop.states.discard(task)
+    return proof.reason
+
+
+def import_swebench(
+    source: Location,
+    *,
+    repo: Location,
+    test_command: str,
+    setup: Names = (),
+    out: Location | None = None,
+) -> NewTasks:
+    """Writes a task for each SWE-bench instance whose commit is in the local clone `repo`.
+
+    In `test_command`, `{tests}` stands for the tests' ids and `{files}` for their files.
+    """
+    root, path, clone = find_project().root, Path(source), Path(repo).resolve()
+    if repository_of(clone) != clone:
+        raise UsageError(f"{repo} is not the top of a git repository; clone the project there")
+    folder = Path(out).absolute() if out else root / "evals" / "tasks"
+    rows = list(swebench.read_rows(path))
+    if problems := [f"{shown(path)}:{row.line}: {row.problem}" for row in rows if row.problem]:
+        raise UsageError(*problems)
+    if not rows:
+        raise UsageError(f"{shown(path)}: holds no instances")
+    made = NewTasks([], {})
+    for line, row, _ in rows:
+        try:
+            fields, hidden, patch = swebench.instance_from(row, clone, test_command)
+            fields |= {"repo": os.path.relpath(clone, root), "setup": as_names(setup)}
+            made.written.append(shown(write_task(folder, fields, hidden, patch)))
+        except (ValueError, UsageError) as error:
+            made.skipped[f"{shown(path)}:{line}"] = str(error)
+    return made
+
+
+async def arebuild(
+    case: str,
+    run: str = "latest",
+    *,
+    repeat: int | None = None,
+    to: Location | None = None,
+    sandbox: bool = True,
+    db: Database = None,
+) -> Rebuilt:
+    """Makes a trial's workspace again, hidden files included; by default, the first that failed."""
+    async with Session(find_project(db)) as session:
+        story = transcripts_of(session.db, find_run(session.db, run, session.project.root), case)
+        if (task := story.case.task) is None:
+            raise UsageError(f"{case} is a chat case, and has no workspace")
+        worked = [
+            (each.outcome.status == "pass", each.repeat, each.trial.work)
+            for each in story.transcripts
+            if each.trial and each.trial.work and repeat in (None, each.repeat)
+        ]
+        if not worked:
+            which = "no trial" if repeat is None else f"no repeat {repeat}"
+            raise UsageError(f"{which} of {case} in run {story.run_id} left a diff")
+        _, repeat, work = min(worked, key=lambda each: each[:2])
+        folder = Path(to or mkdtemp(prefix="trialbook-workspace-")).absolute()
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UsageError(f"{folder} is not empty; name a new folder with --to")
+        await session.coding.open([story.case], sandbox=sandbox)
+        state = await session.coding.workshop.states.state_for(task)
+        rebuild_into(folder, state, work, read_hidden(Path(task.folder)))
+    return Rebuilt(str(folder), story.run_id, case, repeat, [*task.start.setup, *task.exam.check])
+
+
+mine = blocking(amine)
+rebuild = blocking(arebuild)

@@ -1,0 +1,87 @@
+"""Drafts of tasks, from the commits of a repository that change both code and tests."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trialbook.records.errors import UsageError
+from trialbook.records.outside_json import parse_json
+from trialbook.records.paths import is_test, names_a_test
+from trialbook.suite.files import read_text, shown
+from trialbook.workspace.git import split_paths, users_git
+
+_PROSE = (".md", ".rst", ".txt", ".adoc")
+_TRAILER = re.compile(r"^[A-Za-z-]+-(by|Id|to): .*\n?", re.M | re.I)
+_CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)", re.I)
+
+
+class Change(NamedTuple):
+    """`tests` are the test files as the commit left them."""
+
+    commit: str
+    parent: str
+    message: str
+    tests: list[str]
+
+
+def changes_in(repo: Path, revisions: str, since: str | None, left_out: str) -> Iterator[Change]:
+    """Newest first. A merge counts as one change, against its first parent."""
+    options = ["--first-parent", "--min-parents=1", "--diff-merges=first-parent", "--no-renames"]
+    options += ["--no-show-signature", "--name-status", "-z", "--format=%x01%H %P%x02%B%x02"]
+    options += [f"--since={since}"] if since else []
+    log = users_git(repo, "log", *options, "--end-of-options", revisions, "--")
+    for record in log.split(b"\x01")[1:]:
+        ids, _, rest = record.partition(b"\x02")
+        message, _, listed = rest.rpartition(b"\x02")
+        fields = split_paths(listed.lstrip(b"\0\n"))
+        files = {
+            path: status
+            for status, path in zip(fields[::2], fields[1::2], strict=False)
+            if not path.startswith(f"{left_out}/")
+        }
+        tests = [path for path, status in files.items() if is_test(path) and status != "D"]
+        has_code = any(not is_test(path) and not path.endswith(_PROSE) for path in files)
+        if has_code and any(map(names_a_test, tests)):
+            commit, parent, *_ = ids.decode().split()
+            yield Change(commit, parent, message.decode(errors="replace"), tests)
+
+
+def message_of(change: Change) -> str:
+    return _TRAILER.sub("", change.message).strip()
+
+
+def ticket_for(change: Change, tickets: Mapping[int, str]) -> str | None:
+    """The ticket that the commit closes or names, since a message often gives the answer away."""
+    numbers = [*_CLOSES.findall(change.message), *re.findall(r"#(\d+)", change.message)]
+    found = (tickets[int(number)] for number in numbers if int(number) in tickets)
+    return next(found, "").strip() or None
+
+
+def read_tickets(path: Path) -> dict[int, str]:
+    """From `gh issue list --state closed --json number,title,body`."""
+    try:
+        tickets: Any = parse_json(read_text(path))
+        return {
+            int(each["number"]): f"{each['title']}\n\n{each.get('body') or ''}".replace(
+                "\r\n", "\n"
+            )
+            for each in tickets
+            if str(each.get("state", "closed")).lower() != "open"
+        }
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(
+            f"{shown(path)}: not a list of tickets ({error}); make it with "
+            "`gh issue list --state closed --limit 1000 --json number,title,body`"
+        ) from None
+
+
+def checks_for(templates: Sequence[str], tests: Sequence[str], workdir: str = "") -> list[str]:
+    """The user's commands with `{tests}` filled in; with none, the usual one for such files."""
+    paths = [os.path.relpath(path, workdir or ".") for path in tests if names_a_test(path)]
+    if not templates:
+        paths = [path for path in paths if path.endswith(".py")]
+        templates = ["python -m pytest {tests}"] if paths else []
+    return [template.replace("{tests}", shlex.join(paths)) for template in templates]
