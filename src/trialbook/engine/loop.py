@@ -4,7 +4,7 @@ A result is committed before its worker takes more work, so a crash loses only c
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from trialbook.engine.owed import Step, open_questions, owed, standing
 from trialbook.engine.recorder import Recorder
 from trialbook.grading.judge_prompt import Reuse, item_for
 from trialbook.grading.ladder import RUNGS, Ladder
+from trialbook.records.case import Case
 from trialbook.records.errors import RunStopped
 from trialbook.records.progress import Progress
 from trialbook.records.run import Slot
@@ -41,6 +42,7 @@ class Engine:
         ladder: Ladder | None,
         concurrency: int,
         max_cost: float | None,
+        examine: Callable[[Case, Trial], Awaitable[Verdict]],
     ) -> None:
         self.stopped: str | None = None
         self.recorder = Recorder(db, secrets, progress)
@@ -51,6 +53,7 @@ class Engine:
         self._ladder = ladder
         self._concurrency = concurrency
         self._max_cost = max_cost
+        self._examine = examine
         self._refused: dict[str, list[tuple[Work, Trial]]] = {}
         self._accepted: set[str] = set()
 
@@ -118,7 +121,10 @@ class Engine:
                 if is_stored:
                     await self.recorder.trial(job, slot, trial)
             elif steps[0] is Step.CHECKS:
-                verdict = await check(job, planned, trial, self._db)
+                if planned.case.task:
+                    verdict = await self._examine(planned.case, trial)
+                else:
+                    verdict = await check(job, planned, trial, self._db)
                 if not trial.work and self.recorder.masked(trial) is not trial:
                     verdict = kept_for_regrading(verdict, planned, trial)
                 if is_stored:

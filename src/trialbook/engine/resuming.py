@@ -11,6 +11,7 @@ from trialbook.records.base import to_json
 from trialbook.records.case import PlannedCase, plan_case
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import GitState, Run, RunOptions, Slot
+from trialbook.records.task import KINDS
 from trialbook.redaction.secrets import MASK
 from trialbook.store import batches, judged, runs, trials
 from trialbook.store.journal import Journal
@@ -136,4 +137,6 @@ def _hashes(planned: PlannedCase) -> tuple[str, str]:
 def todays_cases(session: Session, run: Run) -> dict[str, PlannedCase]:
     root = session.project.root
     files: Sequence[str] = run.options.suite
-    return {each.case.id: each for each in load_cases([root / file for file in files], root)}
+    kinds = KINDS if run.options.sandbox else KINDS[:1]
+    cases = load_cases([root / file for file in files], root, kinds)
+    return {each.case.id: each for each in cases}

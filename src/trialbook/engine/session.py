@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from functools import cached_property
 from heapq import merge
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Self
@@ -30,6 +31,7 @@ from trialbook.system.variables import Variables, provider_secrets
 
 if TYPE_CHECKING:
     from trialbook.agents.user import SimulatedUser
+    from trialbook.engine.coding import Coding
 
 Watched = dict[str, dict[str, str]]
 
@@ -62,6 +64,10 @@ class Session:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.stack.__aexit__(*exception)  # type: ignore[arg-type]
+        if isinstance(error := exception[1], UsageError):
+            # A refusal may quote what another program printed.
+            error.problems = tuple(map(self.secrets.mask_text, error.problems))
+            error.args = ("\n".join(error.problems),)
 
     def open(self, *, create: bool = False) -> Connection:
         if self._db is None:
@@ -71,6 +77,12 @@ class Session:
     @property
     def db(self) -> Connection:
         return self.open()
+
+    @cached_property
+    def coding(self) -> "Coding":
+        from trialbook.engine.coding import Coding
+
+        return Coding(self.project, self.secrets, self.prices, self.stack)
 
     def lock(self, run_id: str) -> None:
         self.stack.enter_context(run_lock(self.project.database, run_id))
@@ -121,6 +133,8 @@ class Session:
 
     async def start_agent(self, setup: AgentSetup, options: RunOptions) -> Caller:
         caller = Caller(setup, options.concurrency, options.timeout, self.user)
+        if options.sandbox:
+            caller.coder = await self.coding.attempter(setup, options)
         await self.stack.enter_async_context(caller.running())
         return caller
 
@@ -131,8 +145,7 @@ class Session:
             from trialbook.provenance.watch import take_snapshots
 
             taken = await take_snapshots(setup.watch, setup.folder, setup.variables)
-        if setup.system:
-            taken.setdefault("system prompt", {"text": setup.system})
+        taken = setup.given | taken
         if user := self.user:
             taken["simulated user"] = {"model": f"{user.model.name} ({user.hash})"}
         watched: Watched = {name: {} for name in taken}
@@ -202,7 +215,13 @@ class Session:
         one_at_a_time = any(job.caller and job.caller.setup.reset for job in jobs)
         concurrency = 1 if one_at_a_time else options.concurrency
         return Engine(
-            self.db, self.secrets, self.progress, self.ladder, concurrency, options.max_cost
+            self.db,
+            self.secrets,
+            self.progress,
+            self.ladder,
+            concurrency,
+            options.max_cost,
+            lambda case, trial: self.coding.examine(case, trial),
         )
 
     async def finish(self, jobs: Sequence[Job], options: RunOptions) -> str | None:

@@ -1,9 +1,10 @@
 """A run is one agent at one commit; a grading is one pass over its trials."""
 
 import os
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from trialbook.records.base import Record, digest
+from trialbook.records.task import SandboxKind
 
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
@@ -40,6 +41,8 @@ class RunOptions(Record, frozen=True):
     """What `resume` needs to carry on as the run began.
 
     `sandbox` is None in a run without tasks. `task_timeout` is a `--timeout` given explicitly.
+    `claim_judge` reads final messages: the settings' cheap judge if empty, nobody if None.
+    `partial` says that `--set` or `--case` left some cases out.
     """
 
     repeats: int
@@ -49,8 +52,11 @@ class RunOptions(Record, frozen=True):
     agent: str | None = None
     model: str | None = None
     suite: tuple[str, ...] = ()
-    sandbox: Literal["bubblewrap", "wrapper", "none"] | None = None
+    sandbox: SandboxKind | None = None
     task_timeout: float | None = None
+    claim_judge: str | None = None
+    cluster: str | None = None
+    partial: bool = False
 
 
 class Run(Record, frozen=True):
