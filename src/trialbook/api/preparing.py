@@ -44,6 +44,7 @@ async def prepare(
     judge_cheap: str | None = None,
     judge_strict: str | None = None,
     sandbox: bool = True,
+    cluster: str | None = None,
     **limits: Any,
 ) -> Prepared:
     """Also chooses the session's judge. Raises UsageError with every problem found."""
@@ -59,11 +60,16 @@ async def prepare(
     with problems.gathered():
         if not kinds:
             raise UsageError("a chat agent and a coding agent's preset have no case in common")
-        chosen, notes = _chosen(sources, project.root, kinds, as_names(tags), as_names(cases))
+        loaded = load_cases(sources, project.root, kinds)
+        chosen = select(loaded, as_names(tags), as_names(cases))
+        options = replace(options, partial=len(chosen) < len(loaded))
+        notes = _left_out(chosen, sources or [project.root / "evals"], kinds)
         if judge and any(each.case.rubric for each in chosen):
             session.choose_judge({"cheap": judge_cheap, "strict": judge_strict}, options)
         if setups and any(each.case.task for each in chosen):
-            await session.coding.open((each.case for each in chosen), sandbox=sandbox)
+            await session.coding.open(
+                (each.case for each in chosen), sandbox=sandbox, cluster=cluster
+            )
             for setup in setups:
                 with problems.gathered():
                     await session.coding.require(setup)
@@ -72,27 +78,28 @@ async def prepare(
                 sandbox=session.coding.kind,
                 task_timeout=limits.get("timeout"),
                 claim_judge=(judge_cheap or "") if judge else None,
+                cluster=cluster,
             )
+            if session.coding.cluster and limits.get("concurrency") is None:
+                options = replace(options, concurrency=session.coding.cluster.slots)
+        if not all(each.case.task for each in chosen):
+            if cluster:
+                notes.append("chat cases only wait for their agent, so they ran from this machine")
+            for setup in (each for each in setups if each.coder):
+                setup.variables.expand_all(setup.coder and setup.coder.env)
     problems.raise_any()
     if len({setup.identity.name for setup in setups}) < len(setups):
         raise UsageError("the same agent is named twice; use --repeats for more trials")
     return Prepared(options, setups, chosen, notes)
 
 
-def _chosen(
-    sources: Sequence[Source], root: Path, kinds: set[Kind], tags: list[str], ids: list[str]
-) -> tuple[list[PlannedCase], list[str]]:
+def _left_out(chosen: list[PlannedCase], sources: Sequence[Source], kinds: set[Kind]) -> list[str]:
     """A folder gives what the agents can take. A file that is named must suit them."""
-    chosen = select(load_cases(sources, root, kinds), tags, ids)
     if len(kinds) == len(KINDS):
-        return chosen, []
+        return []
     other: Kind = "tasks" if "cases" in kinds else "cases"
     if unsuited := [each.case.id for each in chosen if bool(each.case.task) == (other == "tasks")]:
         raise UsageError(f"{_WHY_NOT[other]}: {some_of(unsuited)}")
-    paths = (Path(each) for each in sources or [root / "evals"] if isinstance(each, str | PathLike))
-    left = [
-        file for path in paths if path.is_dir() for file in suite_files(path.absolute(), [other])
-    ]
-    if not left or ids:
-        return chosen, []
-    return chosen, [f"left out {some_of(map(shown, left), 3)}: {_WHY_NOT[other]}"]
+    paths = (Path(each).absolute() for each in sources if isinstance(each, str | PathLike))
+    left = [shown(file) for path in paths if path.is_dir() for file in suite_files(path, [other])]
+    return [f"left out {some_of(left, 3)}: {_WHY_NOT[other]}"] if left else []

@@ -41,6 +41,7 @@ async def arun(
     judge_cheap: str | None = None,
     judge_strict: str | None = None,
     sandbox: bool = True,
+    cluster: str | None = None,
     batch: bool = False,
     wait: bool = True,
     db: Database = None,
@@ -87,6 +88,7 @@ async def aresume(
     *,
     errors: bool = False,
     agent: AgentSpec = None,
+    cluster: str | None = None,
     concurrency: int | None = None,
     max_cost: float | None = None,
     batch: bool = False,
@@ -107,6 +109,7 @@ async def resume_runs(
     *,
     errors: bool,
     agent: AgentSpec,
+    cluster: str | None,
     batch: bool,
     wait: bool,
     db: Database,
@@ -123,6 +126,8 @@ async def resume_runs(
         options = run_options(found[0].run.options, **limits)
         if options.sandbox:
             session.coding.kind = options.sandbox
+            if address := options.cluster if cluster is None else cluster:
+                await session.coding.connect(address)
         if found[0].run.kind in ("gate", "baseline"):
             from trialbook.api.deciding import carry_on
 

@@ -171,7 +171,8 @@ async def arebuild(
 ) -> Rebuilt:
     """Makes a trial's workspace again, hidden files included; by default, the first that failed."""
     async with Session(find_project(db)) as session:
-        story = transcripts_of(session.db, find_run(session.db, run, session.project.root), case)
+        stored = find_run(session.db, run, session.project.root)
+        story = transcripts_of(session.db, stored, case, whole_diffs=True)
         if (task := story.case.task) is None:
             raise UsageError(f"{case} is a chat case, and has no workspace")
         worked = [

@@ -57,6 +57,9 @@ batching = options(
         help="Submit a batch and leave; `resume` collects it.",
     ),
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Run coding tasks on this Dask cluster."
+)
 sandbox_option = click.option(
     "--no-sandbox",
     "sandbox",

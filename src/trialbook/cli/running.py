@@ -18,6 +18,7 @@ from trialbook.cli.publishing import publishing
 @common.batching
 @common.judging
 @common.sandbox_option
+@common.cluster_option
 @publishing
 @common.reporting
 def run(agents: tuple[str, ...], **arguments: Any) -> None:
@@ -35,6 +36,9 @@ def run(agents: tuple[str, ...], **arguments: Any) -> None:
 @common.run_argument
 @click.option("--errors", is_flag=True, help="Also redo the judge's and the harness's errors.")
 @click.option("--agent", metavar="AGENT", help="The same agent, if the run could not store it.")
+@click.option(
+    "--cluster", metavar="ADDRESS", help='Another cluster than the run began on; "" for none.'
+)
 @common.spending
 @common.batching
 @publishing

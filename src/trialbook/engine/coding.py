@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -31,6 +32,10 @@ from trialbook.records.verdict import Verdict
 from trialbook.redaction.secrets import Secrets
 from trialbook.suite.hidden import hashes_of, read_hidden
 from trialbook.suite.project import Project
+from trialbook.system.python import require_extra
+
+if TYPE_CHECKING:
+    from trialbook.engine.cluster.client import Cluster
 
 
 class Coding:
@@ -38,20 +43,34 @@ class Coding:
         self, project: Project, secrets: Secrets, prices: Prices, stack: AsyncExitStack
     ) -> None:
         self.kind: SandboxKind = "wrapper" if project.settings.sandbox.wrapper else "bubblewrap"
+        self.cluster: Cluster | None = None
         self._project = project
         self._secrets = secrets
         self._prices = prices
         self._stack = stack
 
-    async def open(self, cases: Iterable[Case], *, sandbox: bool) -> None:
+    async def open(
+        self, cases: Iterable[Case], *, sandbox: bool, cluster: str | None = None
+    ) -> None:
         """Raises UsageError if there is no sandbox, or a starting tree cannot be had whole."""
         if not sandbox:
             self.kind = "none"
+        if cluster:
+            await self.connect(cluster)
         await self.executor()
         await asyncio.to_thread(export_trees, (case.task for case in cases if case.task))
 
     async def executor(self) -> Executor:
-        return self.workshop
+        return self.cluster or self.workshop
+
+    async def connect(self, address: str) -> None:
+        """From here on, trials run there."""
+        require_extra("distributed", "cluster", "--cluster")
+        from trialbook.engine.cluster.client import Cluster
+
+        self.cluster = Cluster(address, self.kind, self._project.settings.sandbox)
+        self._stack.push_async_callback(self.cluster.close)
+        await self.cluster.connect()
 
     @cached_property
     def workshop(self) -> Workshop:

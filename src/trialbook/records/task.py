@@ -1,6 +1,9 @@
 """A coding task, what an agent made of its workspace, and the commands that checked it."""
 
+from collections.abc import Callable
 from typing import Literal
+
+from msgspec.structs import replace
 
 from trialbook.records.base import Record
 from trialbook.records.limits import clip
@@ -91,6 +94,10 @@ class Work(Record, frozen=True):
     @property
     def shown_diff(self) -> str:
         return self.diff if self.masked_diff is None else self.masked_diff
+
+    def masked_by(self, mask: Callable[[str], str]) -> "Work":
+        shown = mask(self.shown_diff)
+        return self if shown == self.shown_diff else replace(self, masked_diff=shown)
 
     @property
     def lines(self) -> int:

@@ -1,0 +1,1 @@
+"""Coding trials on a Dask cluster, whose workers share no disk with us."""
