@@ -85,7 +85,7 @@ class TaskReader:
         if not folder.is_dir() or (repo := repository_of(folder)) is None:
             raise UsageError(f'{folder} is no git repository; name a local clone in "repo"')
         if written and repo != folder:
-            raise UsageError(f'"repo" is a part of {repo}; name that, and the part as "workdir"'
+            raise UsageError(f'"repo" is a part of {repo}; name that, and the part as "workdir"')
         return repo
 
     def _commit(self, repo: Path, revision: str) -> str:

@@ -94,7 +94,7 @@ class Cluster:
             await self._client.close()
 
     async def _ask_all(self, coder: Coder | None) -> None:
-        """Finds a worker that lacks trialbook, a sandbox, the agent or its key, before any is paid."""
+        """Finds a worker that lacks trialbook, a sandbox, the agent or its key."""
         if coder:
             workers = await self._client.nthreads()
             await asyncio.gather(*(self._send(coder.root, address) for address in workers))
