@@ -6,6 +6,7 @@ import select
 import pytest
 from pytest import approx
 
+from coding import FIX, calc, workspaces, write_task  # noqa: F401
 from mock_judges import judge_with, passes_good, run_answers
 from servers import reply, verdict
 from trialbook.api.reading import sql
@@ -75,6 +76,15 @@ def test_a_label_overrides_the_results_and_never_the_history(project, agent):
     graders = sql("SELECT graded_by FROM verdicts WHERE case_id = 'c0' AND criterion NOT NULL")
     assert [row["graded_by"] for row in graders] == ["claude-haiku-4-5-20251001", "human"]
     assert project.json("history") == history
+
+
+def test_a_reviewed_run_compares_like_an_unreviewed_one(project, agent):
+    for _ in range(2):
+        run_answers(project, agent, ["good"] * 10)
+    before = project.json("compare", "latest~1", "latest")
+    project.cli("review", input="f" * 10)
+    assert project.json("show")["passed"] == 0
+    assert project.json("compare", "latest~1", "latest") == before
 
 
 def test_a_label_survives_grade_but_undoes_no_check_and_follows_no_new_rubric(project, agent):
@@ -147,6 +157,14 @@ def test_the_labels_file_is_redacted(project, agent):
     # Today's rubric would ask for the real address, which the answer no longer holds.
     assert (plain["case_id"], private.get("case_id")) == ("c0", None)
     assert private["criterion"].split()[-1] in private["output"]
+
+
+def test_a_coding_task_is_reviewed_by_its_diff(calc):  # noqa: F811
+    write_task(calc, check="true", rubric="Is right.")
+    calc.cli("run", "--agent", f"cmd:{FIX}", "--repeats", 1, code=1)
+    assert "+    return a + b" in calc.cli("review", input="p").stdout
+    assert calc.json("show")["tasks"]["solved"] == 1
+    assert calc.json("judge", "calibrate")["false_fail"] == 1
 
 
 def test_nothing_is_stored_if_the_file_cannot_be_written(project, agent):

@@ -11,11 +11,12 @@ from statistics import median
 import msgspec
 
 from trialbook.analysis.audit import Audit, audit_of
+from trialbook.analysis.task_figures import TaskFigures, task_figures
 from trialbook.records.calibration import Calibrated
 from trialbook.records.fold import WORST_FIRST
 from trialbook.records.label import HUMAN
 from trialbook.records.run import JudgeIdentity
-from trialbook.records.trial import Blame
+from trialbook.records.trial import Blame, total_cost
 from trialbook.records.verdict import Status
 from trialbook.stats import rates
 from trialbook.stats.rates import Interval, Tally
@@ -116,6 +117,7 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: int | None
     median_seconds: float | None
     judge: JudgeUse | None
+    tasks: TaskFigures | None
     notes: list[str]
     results: list[CaseResult]
     audit: Audit | None = None
@@ -152,6 +154,8 @@ def summarize(
     claims = [row.status for row in rows if row.claimed_done and row.status in ("pass", "fail")]
     seconds = [row.seconds for row in rows if row.seconds is not None]
     judged = judge_totals(db, stored)
+    tasks = task_figures(db, stored, rows) if run.options.sandbox else None
+    judge_cost = total_cost([judged.known_cost, tasks.claim_cost if tasks else 0.0])
     agent_cost = _total(rows, "cost")
     tokens_in, tokens_out = _total(rows, "input_tokens"), _total(rows, "output_tokens")
     return RunResult(
@@ -185,12 +189,13 @@ def summarize(
         claimed_done=len(claims),
         false_done_rate=claims.count("fail") / len(claims) if claims else None,
         agent_cost=agent_cost,
-        judge_cost=None if judged.unpriced else round(judged.cost, 12),
+        judge_cost=judge_cost and round(judge_cost, 12),
         user_cost=user_spending(db, stored),
         input_tokens=None if tokens_in is None else int(tokens_in),
         output_tokens=None if tokens_out is None else int(tokens_out),
         median_seconds=median(seconds) if seconds else None,
         judge=_judge_use(db, judge, judged) if judge else None,
+        tasks=tasks,
         notes=[*notes, *_warnings(stored, agent_cost if seconds else 0.0)],
         results=results,
     )

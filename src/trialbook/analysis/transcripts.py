@@ -3,6 +3,7 @@
 from sqlite3 import Connection
 
 import msgspec
+from msgspec.structs import replace
 
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError, unknown
@@ -29,7 +30,10 @@ class CaseTranscripts(msgspec.Struct, frozen=True):
     transcripts: list[Transcript]
 
 
-def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> CaseTranscripts:
+def transcripts_of(
+    db: Connection, stored: runs.StoredRun, case_id: str, *, whole_diffs: bool = False
+) -> CaseTranscripts:
+    """A whole diff may hold a secret: it is for rebuilding a workspace, not for showing."""
     if (found := runs.planned_case(db, stored, case_id)) is None:
         problem = unknown("case", case_id, runs.case_ids(db, stored))
         raise UsageError(f"run {stored.run.id}: {problem}")
@@ -40,6 +44,8 @@ def transcripts_of(db: Connection, stored: runs.StoredRun, case_id: str) -> Case
         slot = Slot(position, row.repeat, row.attempt)
         outcome = Outcome(row.status, row.graded_by, row.reason, row.blame)
         trial = load_trial(db, stored, slot) if row.attempt else None
+        if trial and (work := trial.work) and not whole_diffs:
+            trial = replace(trial, work=replace(work, diff=work.shown_diff, masked_diff=None))
         labels = [
             Verdict(label.human, label.note or "no note", HUMAN, criterion=label.criterion)
             for label in labels_of(db, stored, slot)

@@ -8,6 +8,7 @@ from trialbook.records.calibration import Calibrated
 from trialbook.records.errors import some_of
 from trialbook.records.label import HUMAN
 from trialbook.records.verdict import DETERMINISTIC
+from trialbook.report.tasks import false_done_line, task_lines
 from trialbook.report.text import (
     counted,
     dollars,
@@ -102,8 +103,9 @@ def _figures(result: RunResult) -> Iterator[str]:
         + (f"; {result.reviewed:,} graded by people" if result.reviewed else "")
     )
     if result.false_done_rate is not None:
-        claims = counted(result.claimed_done, "claim")
-        yield f'false "done" {percent(result.false_done_rate)} of {claims}'
+        yield false_done_line(result)
+    if result.tasks:
+        yield from task_lines(result.tasks)
     tokens = ""
     if result.input_tokens is not None:
         tokens = f", {result.input_tokens:,} tokens in and {result.output_tokens or 0:,} out"

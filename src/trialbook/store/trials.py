@@ -45,6 +45,10 @@ class JudgeTotals(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
 
+    @property
+    def known_cost(self) -> float | None:
+        return None if self.unpriced else round(self.cost, 12)
+
 
 def trial_rows(
     db: Connection,
