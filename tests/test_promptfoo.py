@@ -164,7 +164,7 @@ def test_prompts_variables_tests_and_values_come_from_files(project):
     project.write("docs/two.txt", "{{ total }} stays")
     project.write("more/vars.yaml", "document: file://docs/*.txt")
     project.write("more/a.test.yaml", "- vars: vars.yaml")
-    project.write("default.yaml", "assert: [{type: is-json, value: 'file://schema.json'}]")
+    project.write("default.yaml", "assert: [{type: is-json, value: file://schema.json}]")
     project.write("schema.json", '{"type": "array"}')
     config = {"prompts": "file://chat.json", "tests": ["file://more/*.test.yaml"]}
     _, cases = imported(project, config | {"defaultTest": "file://default.yaml"})
@@ -308,6 +308,7 @@ def test_a_second_import_adds_what_is_new_and_rewrites_nothing(project):
         ("name: something else", "not a promptfoo configuration"),
         ("tests: file://absent.csv", "absent.csv: the configuration names it"),
         ("tests: file://cut.csv", "cut.csv:2: unexpected end of data"),
+        ("tests: file://typo.csv", 'name it "__expected"'),
         ("tests: file://loop.yaml", "without end"),
         ("tests: [{$ref: '#/tests/0'}]", "nested deeper"),
         ("tests: [{vars: {other: 1}}]", "comes out empty"),
@@ -316,6 +317,7 @@ def test_a_second_import_adds_what_is_new_and_rewrites_nothing(project):
 )
 def test_a_bad_configuration_is_explained_and_nothing_is_written(project, config, message):
     project.write("cut.csv", 'prompt,__expected\n"hel')
+    project.write("typo.csv", "prompt,_expected\nhi,hello")
     project.write("loop.yaml", "- file://loop.yaml")
     project.write("promptfooconfig.yaml", config)
     assert message in project.cli("import", "promptfoo", ".", "--out", "new", code=2).output

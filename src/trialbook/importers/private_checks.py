@@ -41,8 +41,13 @@ class CaseRedactor:
         """For what is neither given nor checked."""
         return self._redactor.redact(value)
 
-    def check(self, name: str, value: Any) -> Any:
-        """One value of a check's field. Raises ValueError if no stand-in keeps its meaning."""
+    def field(self, name: str, value: Any) -> Any:
+        """A check. Raises ValueError if no stand-in keeps its meaning."""
+        if isinstance(value, list):
+            return [self.field(name, each) for each in value]
+        return self._check(name, value) if isinstance(value, str | dict) else value
+
+    def _check(self, name: str, value: Any) -> Any:
         plain = _unescaped(value) if name in _PATTERNS else value
         if (clean := self.remark(plain)) == plain:
             return value

@@ -1,6 +1,8 @@
 """From the fields of one entry, in any format, to a Case."""
 
+import re
 from collections.abc import Callable, Mapping
+from itertools import filterfalse
 from typing import Any
 
 from trialbook.records.base import to_json
@@ -12,6 +14,8 @@ from trialbook.suite import values
 from trialbook.suite.entries import Bare, Cell, field_name
 
 Readers = Mapping[str, Callable[[Any], Any]]
+
+_PLAIN_TEXT = re.compile(r"(?:[^\\*+?{\[()]|\\\W)*+")
 
 
 def read_case(fields: Any) -> Case:
@@ -125,10 +129,10 @@ def _alternatives(value: Any) -> tuple[tuple[str, ...], ...]:
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
-    import regex
-
     patterns = values.phrases(value)
-    for pattern in patterns:
+    for pattern in filterfalse(_PLAIN_TEXT.fullmatch, patterns):  # Compiling takes long.
+        import regex
+
         try:
             regex.compile(pattern)
         except (regex.error, RecursionError) as error:

@@ -77,7 +77,7 @@ class Checks:
         kind = entry["type"]
         try:
             fields, difference = self._carried(entry, options)
-            clean = {name: self._redacted(name, value) for name, value in fields.items()}
+            clean = {name: self._redactor.field(name, value) for name, value in fields.items()}
             joined = merged(self.fields, clean)
             read_case({"id": "-", "input": "", **clean})
             if joined.get("min_words", 0) > joined.get("max_words", float("inf")):
@@ -119,8 +119,3 @@ class Checks:
             return self._renderer.text(text)
 
         return map_text(filled, value)
-
-    def _redacted(self, name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._redactor.check(name, each) for each in value]
-        return self._redactor.check(name, value) if isinstance(value, str | dict) else value

@@ -27,6 +27,7 @@ _CELL = re.compile(
     rf"(?P<type>(not-)?({_TYPES}))(\((?P<number>\d+(\.\d+)?)\))?(:(?P<value>.*))?", re.S
 )
 _OLDER_PREFIXES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+_FENCE = re.compile(r"```\w*")
 _DEFAULT_THRESHOLD = 0.75
 _HEADER_WITHIN_ROWS = 50
 
@@ -34,13 +35,15 @@ _HEADER_WITHIN_ROWS = 50
 def read_sheet(path: Path) -> Iterator[Entry]:
     text = read_text(path)
     csv.field_size_limit(MAX_SUITE_BYTES)
-    separator = _separator(text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    separator, padded = _layout(text)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=padded, strict=True
+    )
     line = 1
     try:
         rows = []
         for row in reader:
-            if any(cell.strip() for cell in row):
+            if any(cell.strip() for cell in row) and not _FENCE.fullmatch(",".join(row)):
                 rows.append((line, row))
             line = reader.line_num + 1
         start = _header_index([row for _, row in rows[:_HEADER_WITHIN_ROWS]])
@@ -54,10 +57,12 @@ def read_sheet(path: Path) -> Iterator[Entry]:
         raise UsageError(f"{shown(path)}:{line}: {error}{hint}") from None
 
 
-def _separator(text: str) -> str:
+def _layout(text: str) -> tuple[str, bool]:
+    """The separator, and whether the header shows that spaces after it are no data."""
     lines = [line for line in islice(io.StringIO(text), _HEADER_WITHIN_ROWS) if line.strip()]
     header = next((line for line in lines if "__expected" in line.lower()), "".join(lines[:1]))
-    return max(",;\t|", key=header.count)
+    separator = max(",;\t|", key=header.count)
+    return separator, f"{separator} " in header
 
 
 def _header_index(rows: list[list[str]]) -> int:
@@ -74,6 +79,8 @@ def _test(names: list[str], row: list[str]) -> dict[str, Any]:
         name = names[index] if index < len(names) else ""
         special, _, key = name.partition(":")
         special = special.lower()
+        if special.startswith("_expected"):
+            raise ValueError(f'the column "{name}" would check nothing; name it "_{name}"')
         if name and not name.startswith("__"):
             test["vars"][name] = cell
         elif not cell.strip():
