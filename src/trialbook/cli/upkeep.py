@@ -1,5 +1,120 @@
-"""`failures` and `health`."""
+"""`failures`, `health` and `schema`."""
+
+from typing import Any
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from trialbook.cli import common
+
+
+@click.group()
+def failures() -> None:
+    """Log what went wrong, see which layer breaks most, and make cases of it."""
+
+
+@failures.command()
+@click.argument("words", metavar="[TASK [HAPPENED [LAYER]] | TRIAL | FILE]", nargs=-1)
+@click.option("--task", metavar="TEXT", help="What the agent was asked to do.")
+@click.option("--happened", metavar="TEXT", help="What went wrong.")
+@click.option(
+    "--layer", metavar="LAYER", help="specification, context, environment, verification or state."
+)
+@click.option("--trial", metavar="ID", help="A stored trial, which gives the task and the failure.")
+@click.option("--from", "source", metavar="FILE", help="A Markdown or CSV table of the three.")
+@common.reporting
+def add(
+    words: tuple[str, ...], source: str | None, as_json: bool, db: str | None, **given: Any
+) -> None:
+    """Log a failure in evals/failures.jsonl, with personal data redacted.
+
+    \b
+      trialbook failures add "Refund order 12" "refunded it twice" verification
+      trialbook failures add 3f9c0a51d2e7b864 --layer context
+      trialbook failures add failures.md
+    """
+    from pathlib import Path
+
+    from trialbook.api.failures import add_failure, import_failures
+    from trialbook.report.failures import added_lines
+
+    if len(words) == 1 and not (source or given["trial"] or given["happened"]):
+        if Path(words[0]).suffix and not given["layer"]:
+            source, words = words[0], ()
+        elif len(words[0].split()) == 1:
+            given["trial"], words = words[0], ()
+    unset = [name for name in ("task", "happened", "layer") if given[name] is None]
+    if len(words) > len(unset) or (source and (words or any(given.values()))):
+        raise click.UsageError("give one file, or one failure with each of its parts in quotes")
+    given |= dict(zip(unset, words, strict=False))
+    added = import_failures(source) if source else add_failure(db=db, **given)
+    common.print_json(added) if as_json else common.print_lines(added_lines(added))
+
+
+@failures.command("list")
+@click.option("--gaps", is_flag=True, help="Only the entries that no case guards against.")
+@common.reporting
+def list_(gaps: bool, as_json: bool, db: str | None) -> None:
+    """Show the log, which layer breaks most, and the suite's known gaps."""
+    from trialbook.api.failures import list_failures
+    from trialbook.report.failures import log_lines
+
+    log = list_failures(gaps=gaps)
+    common.print_json(log) if as_json else common.print_lines(log_lines(log))
+
+
+@failures.command()
+@click.argument("failure_id", metavar="ENTRY")
+@click.option("--id", "case_id", metavar="ID", help="The new case's id, or that of a case to link.")
+@click.option("--input", metavar="TEXT", help="What to ask.  [default: the entry's task]")
+@click.option("--must-include", metavar="TEXT", multiple=True, help="A phrase of a right reply.")
+@click.option("--must-not-include", metavar="TEXT", multiple=True, help="A phrase of a wrong one.")
+@click.option("--must-call", metavar="TOOL", multiple=True, help="A tool that must be called.")
+@click.option("--must-not-call", metavar="TOOL", multiple=True, help="A tool that must not be.")
+@click.option("--rubric", metavar="TEXT", multiple=True, help="A criterion for the judge.")
+@click.option("--check", metavar="COMMAND", multiple=True, help="Make a task with this check.")
+@click.option("--repo-ref", metavar="COMMIT", help="Where the task starts.  [default: HEAD]")
+@click.option("--hidden", metavar="FILE", multiple=True, help="A test to hide from the agent.")
+@common.reporting
+def promote(as_json: bool, **arguments: Any) -> None:
+    """Make a case, or a coding task, of an entry.
+
+    With no check given, the judge is asked whether the reply repeats the failure.
+    """
+    from trialbook.api.failures import promote_failure
+    from trialbook.report.failures import promoted_lines
+
+    promoted = promote_failure(**arguments)
+    common.print_json(promoted) if as_json else common.print_lines(promoted_lines(promoted))
+
+
+@click.command()
+@click.argument("suite", nargs=-1, callback=lambda _, __, paths: paths or None)
+@click.option("--agent", metavar="NAME", help="Only this agent's runs.")
+@click.option("--runs", type=int, metavar="N", help="How many runs to read.  [default: 30]")
+@click.option("--strict", is_flag=True, help="Exit with 1 if there is a finding.")
+@common.reporting
+def health(strict: bool, as_json: bool, **arguments: Any) -> None:
+    """Show what is wrong with the suite, with a fix for each, and MTBF and MTTR.
+
+    It calls no agent and no model.
+    """
+    from trialbook.api import health as api
+    from trialbook.report.health import health_lines
+
+    found = api.health(**arguments)
+    common.print_json(found) if as_json else common.print_lines(health_lines(found))
+    raise click.exceptions.Exit(int(strict and bool(found.findings)))
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["cases", "task", "settings"]))
+def schema(kind: str) -> None:
+    """Print a JSON Schema, with which an editor checks and completes a file."""
+    import json
+
+    from trialbook.api import schemas
+
+    click.echo(json.dumps(schemas.schema(kind), indent=2))
+
+
+COMMANDS = (failures, health, schema)
