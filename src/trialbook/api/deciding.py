@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,13 @@ from trialbook.records.case import PlannedCase
 from trialbook.records.errors import UsageError
 from trialbook.records.progress import Progress
 from trialbook.records.run import RunOptions
+from trialbook.records.task import KINDS
 from trialbook.store import counts, runs
 from trialbook.store.database import open_database
 from trialbook.store.policies import policy_of
 from trialbook.store.references import find_run
 from trialbook.suite.baseline_file import baseline_path, file_hash, read_baseline
-from trialbook.suite.cases import load_cases
+from trialbook.suite.cases import Source, load_cases, suite_files
 from trialbook.suite.project import find_project
 
 File = str | os.PathLike[str] | None
@@ -186,10 +188,12 @@ def _unselected(
     """The baseline's other cases that are still in the suite named, or else in evals/."""
     absent = baseline.cases.keys() - {each.case.id for each in cases}
     found: set[str] = set()
-    for sources in [as_sources(suite), []] if suite else [[]]:
-        if absent - found:
-            with suppress(UsageError):
-                found |= absent & {each.case.id for each in load_cases(sources, root)}
+    for source, kind in product([*as_sources(suite), root / "evals"], sorted(KINDS)):
+        files: Sequence[Source] = [source]
+        if isinstance(source, str | os.PathLike) and not Path(source).is_file():
+            files = suite_files(Path(source).absolute(), [kind]) if Path(source).is_dir() else []
+        if files and len(found) < len(absent):
+            found |= absent & {each.case.id for each in load_cases(files, root)}
     return found
 
 

@@ -113,6 +113,26 @@ def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoR
     raise click.exceptions.Exit(result.exit_code)
 
 
+@click.command()
+@click.argument("good")
+@click.argument("bad", default="HEAD")
+@common.selecting
+@_calling
+@common.reporting
+def bisect(as_json: bool, **arguments: Any) -> None:
+    """Find the commit that broke the agent, leaving your working tree alone.
+
+    The cases are today's at every commit. An HTTP agent needs a `start` setting.
+    """
+    from trialbook.api.bisecting import abisect
+    from trialbook.cli.working import work
+    from trialbook.report.bisection import bisect_lines
+
+    result = work(abisect, as_json, **arguments)
+    common.print_json(result) if as_json else common.print_lines(bisect_lines(result))
+    raise click.exceptions.Exit(result.exit_code)
+
+
 def _drops(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[float]:
     try:
         sizes = [(float(each.strip("%- ").replace(",", ".")), "%" in each) for each in typed]
@@ -143,4 +163,4 @@ def plan(as_json: bool, **arguments: Any) -> None:
     common.print_json(result) if as_json else common.print_lines(plan_lines(result))
 
 
-COMMANDS = (compare, baseline, gate, plan)
+COMMANDS = (compare, baseline, gate, bisect, plan)

@@ -8,12 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import chdir
 from pathlib import Path
 
-from trialbook.api.reading import transcripts
+from trialbook.api.deciding import baseline, gate
+from trialbook.api.reading import compare
+from trialbook.api.reporting import report_html
 from trialbook.api.running import run
 from trialbook.records.base import to_json
 from trialbook.records.errors import UsageError
+from trialbook.report.comparison import comparison_lines
+from trialbook.report.gate import baseline_lines, gate_lines
 from trialbook.report.run import run_lines
-from trialbook.report.transcripts import reply_lines
+from trialbook.store.database import keep_out_of_git
 from trialbook.system.git import ask_git
 
 _SHOP = Path(__file__).parent / "shop"
@@ -21,7 +25,7 @@ _PROMPT = Path("prompts/support.md")
 _DATABASE = "evals/results.db"  # Named, so that TRIALBOOK_DB cannot mix the demo into real results.
 _GOOD_LINE = "- Double charge: call lookup_order, then create_refund for the second charge."
 _BAD_LINE = "- Double charge: call lookup_order, then apologise warmly."
-_CASE = "refund-double-charge"
+_REPORT = "report.html"
 
 
 def tour(folder: str | None) -> Iterator[Iterable[str]]:
@@ -29,23 +33,27 @@ def tour(folder: str | None) -> Iterator[Iterable[str]]:
     project = _write_project(folder)
     with chdir(project):
         _git("init")
+        keep_out_of_git(project / _REPORT)
         _commit("Add the support agent and its cases")
         yield [f"A support agent and its cases are in {project}", "", "$ trialbook run"]
-        before = run(db=_DATABASE)
-        yield run_lines(before)
+        yield run_lines(run(db=_DATABASE))
+
+        yield ["", "$ trialbook baseline"]
+        recorded = baseline(db=_DATABASE)
+        yield baseline_lines(recorded)
+        _commit("Record the baseline")
 
         _PROMPT.write_text(_PROMPT.read_text().replace(_GOOD_LINE, _BAD_LINE))
         _commit("Make the replies warmer")
-        yield ["", "Now one line of the prompt is edited. Nothing crashes.", ""]
-        yield [f"  was: {_GOOD_LINE}", f"  now: {_BAD_LINE}", "", "$ trialbook run"]
-        after = run(db=_DATABASE)
-        yield run_lines(after)
+        yield ["", "Now one line of the prompt is edited. Nothing crashes.", "", "$ trialbook gate"]
+        gated = gate(db=_DATABASE)
+        yield gate_lines(gated)
 
-        for label, result in (("before", before), ("after", after)):
-            trial = transcripts(_CASE, result.run_id, db=_DATABASE).transcripts[0].trial
-            replies = trial.replies if trial else ()
-            yield ["", f"{_CASE}, {label}:", *(line for r in replies for line in reply_lines(r))]
-    yield ["", f"Look around: cd {shlex.quote(str(project))} && trialbook history"]
+        both = recorded.run_id or "", gated.run_id
+        yield ["", "$ trialbook compare", *comparison_lines(compare(*both, db=_DATABASE))]
+        report_html(_REPORT, *both, db=_DATABASE)
+        yield ["", f"$ trialbook report latest~1 latest --html {_REPORT}", f"wrote {_REPORT}"]
+    yield ["", f"Look around: cd {shlex.quote(str(project))} && trialbook serve"]
 
 
 def _write_project(folder: str | None) -> Path:

@@ -1,5 +1,9 @@
 """All that is known of the agent behind some results. A run has it, and so has a baseline."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from trialbook.records.base import Table, digest
 from trialbook.records.run import Run
 
@@ -10,7 +14,7 @@ class Origin(Table, frozen=True):
 
     name: str
     hash: str
-    commit: str | None = None
+    commit: Annotated[str, Meta(pattern="^[0-9a-f]{7,64}$")] | None = None
     model: str | None = None
     version: str | None = None
     uncommitted: dict[str, str] = {}

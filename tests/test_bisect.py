@@ -1,0 +1,185 @@
+import subprocess
+import sys
+
+import pytest
+
+from projects import numbered
+
+# Each case has a failure of its own now and then, by a count that all commits share.
+AGENT = """
+import os
+from pathlib import Path
+
+def answer(asked):
+    with open(os.path.join(os.environ["COUNTS"], asked), "a") as file:
+        nth = file.tell()
+        file.write(".")
+    unlucky = int(asked[1:]) % 4 == 3 and (nth + int(asked[1:])) % 11 == 0
+    broken = asked in Path("broken.txt").read_text().split()
+    return "no" if unlucky or broken else "ok"
+"""
+SERVER = """
+import json, os
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from agent import answer
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"output": answer(asked)}).encode())
+
+HTTPServer.request_queue_size = 64
+HTTPServer(("127.0.0.1", int(os.environ["TRIALBOOK_PORT"])), Handler).serve_forever()
+"""
+STARTED = f"""
+[agents.a]
+url = "http://127.0.0.1:${{TRIALBOOK_PORT}}/"
+start = "{sys.executable} -S server.py"
+"""
+SHELL = "cmd:sh agent.sh"
+
+
+def commits(project, count, changes=()):
+    """So many commits on top, numbered from 1. `changes` maps a number to the files it writes."""
+    stream = ""
+    for number in range(1, count + 1):
+        stream += f"commit refs/heads/main\ncommitter t <t@example.com> {number} +0000\n"
+        stream += f"data <<E\nStep {number}\nE\n" + "from refs/heads/main^0\n" * (number == 1)
+        for name, text in {"log.txt": number, **dict(changes).get(number, {})}.items():
+            stream += f"M 644 inline {name}\ndata <<END\n{text}\nEND\n"
+    subprocess.run(["git", "fast-import", "--quiet"], input=stream, text=True, check=True)
+    project.git("reset", "--hard")
+    return [None, *project.git("rev-list", "--reverse", f"-{count}", "HEAD").split()]
+
+
+@pytest.fixture
+def good(project, tmp_path, monkeypatch):
+    (tmp_path / "counts").mkdir()
+    monkeypatch.setenv("COUNTS", str(tmp_path / "counts"))
+    project.cases(*numbered(6))
+    project.write("agent.py", AGENT)
+    project.write("server.py", SERVER)
+    project.write("agent.sh", "grep -qx $(cat) broken.txt && echo no || echo ok")
+    project.write("broken.txt", "")
+    project.write(".gitignore", "__pycache__")
+    return project.commit()
+
+
+def test_a_planted_commit_among_64_is_found_in_about_35_calls(project, good):
+    project.cases(*numbered(60))
+    project.settings(STARTED)
+    good = project.commit()
+    # A later commit hides the fault by taking the case out; the cases must stay today's.
+    cases = (project.root / "evals/cases.jsonl").read_text()
+    changes = {
+        41: {"broken.txt": "q7"},
+        42: {"evals/cases.jsonl": ""},
+        64: {"evals/cases.jsonl": cases},
+    }
+    shas = commits(project, 64, changes)
+    project.write("broken.txt", "work in progress")
+    state = [project.git(*each) for each in (["status", "-s"], ["reflog"], ["worktree", "list"])]
+
+    result = project.json("bisect", good, "HEAD", "--concurrency", 1, code=0)
+
+    assert (result["commit"], result["subject"], result["case_id"]) == (shas[41], "Step 41", "c7")
+    assert (result["likely"], result["files"]) == (False, ["broken.txt", "log.txt"])
+    assert 32 <= result["search_calls"] <= 38
+    assert [
+        project.git(*each) for each in (["status", "-s"], ["reflog"], ["worktree", "list"])
+    ] == state
+    assert project.json("history")["runs"] == []
+    assert project.json("show", result["visits"][0]["run_id"])["kind"] == "bisect"
+
+
+def test_a_function_runs_as_it_was_at_each_commit(project, good, monkeypatch):
+    project.write("src/lib.py", "WORD = 'ok'")
+    project.write(
+        "agent.py",
+        "from lib import WORD\ndef answer(asked): return WORD if asked == 'q2' else 'ok'",
+    )
+    good = project.commit()
+    shas = commits(project, 2, {1: {"src/lib.py": "WORD = 'no'"}})
+    monkeypatch.setenv("PYTHONPATH", ":".join([str(project.root / "src"), *sys.path]))
+
+    assert project.json("bisect", good, "--agent", "agent:answer", code=0)["commit"] == shas[1]
+
+
+def test_a_commit_that_cannot_run_is_skipped_and_not_blamed(project, good):
+    script = (project.root / "agent.sh").read_text()
+    changes = {4: {"agent.sh": "exit 1"}, 5: {"agent.sh": script}, 7: {"broken.txt": "q1"}}
+    shas = commits(project, 8, changes)
+
+    result = project.json("bisect", good, "--agent", SHELL, code=0)
+
+    assert result["commit"] == shas[7]
+    assert [v["commit"] for v in result["visits"] if v["finding"] == "skipped"] == [shas[4]]
+
+
+def test_a_fault_just_after_a_commit_that_cannot_run_names_both(project, good):
+    script = (project.root / "agent.sh").read_text()
+    shas = commits(
+        project, 4, {2: {"agent.sh": "exit 127"}, 3: {"agent.sh": script, "broken.txt": "q1"}}
+    )
+
+    result = project.json("bisect", good, "--agent", SHELL, code=3)
+
+    assert (result["commit"], set(result["candidates"])) == (None, {shas[2], shas[3]})
+
+
+def test_a_commit_on_a_merged_branch_is_found_and_the_baseline_is_not_paid_for_again(project, good):
+    project.cli("baseline", "--agent", SHELL, code=0)
+    good = project.commit()
+    project.git("switch", "-c", "side")
+    project.write("broken.txt", "q1")
+    culprit = project.commit("Break it")
+    project.commit()
+    project.git("switch", "main")
+    commits(project, 2)
+    project.git("merge", "side")
+
+    result = project.json("bisect", good, "--agent", SHELL, code=0)
+
+    assert result["commit"] == culprit
+    assert result["agent_calls"] - result["search_calls"] < 30
+
+
+def test_with_no_single_case_to_go_by_the_commit_is_only_likely(project, good):
+    script = """echo '{{"output": "ok", "tool_calls": {}}}'""".format
+    project.write("agent.sh", script('["a"]'))
+    project.cases(*numbered(2))
+    good = project.commit()
+    shas = commits(project, 2, {2: {"agent.sh": script('["a", "a", "a", "a", "a"]')}})
+
+    printed = project.cli("bisect", good, "--agent", SHELL, code=0).stdout
+
+    assert printed.startswith(f"the likely first bad commit is {shas[2][:7]}: Step 2")
+
+
+def test_nothing_is_blamed_if_the_bad_commit_is_no_worse(project, good):
+    commits(project, 3)
+
+    assert "nothing to find" in project.cli("bisect", good, "--agent", SHELL, code=3).stdout
+
+
+def test_no_commit_is_blamed_for_a_change_outside_the_repository(project, good, monkeypatch):
+    project.write("agent.sh", '[ "$(cat)" = "$LOST" ] && echo no || echo ok')
+    good = project.commit()
+    project.cli("baseline", "--agent", SHELL, "--repeats", 5, code=0)
+    commits(project, 3)
+    monkeypatch.setenv("LOST", "q1")
+
+    assert (
+        "itself now fails the gate" in project.cli("bisect", good, "--agent", SHELL, code=3).stdout
+    )
+
+
+def test_what_cannot_be_bisected_is_refused(project, good, agent):
+    commits(project, 2)
+
+    assert "must start the agent at each commit" in project.refusal("bisect", good)
+    assert "must come before" in project.refusal("bisect", "HEAD", good)
+    assert '"v9" is no commit' in project.refusal("bisect", "v9")
+    assert f"cannot run at {good[:7]}" in project.refusal("bisect", good, "--agent", "cmd:./absent")
