@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from junitparser import Error, Failure, JUnitXml
+from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
 from projects import numbered, wait_until
@@ -48,6 +48,10 @@ class Rendered(HTMLParser):
 def junit_cases(project, name="out/junit.xml"):
     suites = JUnitXml.fromfile(str(project.root / name))
     return {case.name: case for suite in suites for case in suite}
+
+
+def unpassed(project):
+    return {name: type(c.result[0]) for name, c in junit_cases(project).items() if c.result}
 
 
 def markdown_of(project):
@@ -206,3 +210,40 @@ def test_no_text_changes_the_shape_of_a_report(text):
     assert page.tags == Rendered(markdown_text(report("plain"))).tags
     assert set(page.tags) <= OUR_TAGS and "MARK" not in page.prose
     assert isinstance(case.result[0], Failure)
+
+
+def test_a_gate_fails_only_what_it_blames(project, agent):
+    project.cases(*numbered(12))
+    project.settings('[agents.shop]\nurl = "${AGENT_URL}"\nwatch.prompt.files = "prompt.txt"')
+    project.write("prompt.txt", "Be kind")
+    broken = {"q0"}
+    agent.answer = lambda request: reply("no" if request.json["input"] in broken else "ok")
+    project.cli("baseline", code=0)
+
+    project.cli("gate", *FILES, code=0)
+    assert unpassed(project) == {"c0": Skipped}
+    assert markdown_of(project).startswith("### trialbook: unchanged\n")
+
+    broken.add("q1")
+    project.write("prompt.txt", "Be brief")
+    project.cli("gate", *FILES, code=1)
+    assert unpassed(project) == {"verdict": Failure, "c0": Skipped, "c1": Failure}
+    text = markdown_of(project)
+    assert text.startswith("### trialbook: regressed\n") and "prompt.txt" in text
+    assert re.search(r"- \*\*FAIL 5/5 → 0/\d+\*\* `c1`: `deterministic: missing phrase", text)
+
+    agent.answer = lambda request: Response("who are you?", 401)
+    project.cli("gate", "--allow-inconclusive", *FILES, code=3)
+    assert unpassed(project)["verdict"] is Error
+
+
+def test_a_comparison_is_a_failure_even_with_no_one_case_to_blame(project, agent):
+    project.cases(*numbered(12))
+    project.cli("run", "--repeats", 1, code=0)
+    agent.answer = lambda request: reply("no")
+    project.cli("run", "--repeats", 1, code=1)
+
+    project.cli("compare", *FILES, code=1)
+
+    assert unpassed(project)["verdict"] is Failure and len(junit_cases(project)) == 13
+    assert "100.0% → 0.0%" in markdown_of(project)

@@ -74,7 +74,7 @@ def run_findings(result: RunResult, story_of: StoryOf) -> Findings:
             *judge_remarks(result),
             *result.notes,
         ],
-        console=list(run_lines(result, most_cases=0)),
+        console=list(run_lines(result, most_cases=10)),
     )
 
 

@@ -42,7 +42,7 @@ def _section(report: Findings, room: int) -> str:
         listed.append(f"- and {counted(left_out, 'more case')}")
     remarks = filter(fits, (f"> {_code(each)}" for each in report.remarks[:_MOST_REMARKS]))
     folded = [(_tagged(case.name), case.details) for case in unpassed[:_MOST_DETAILED]]
-    folded.insert(0, ("All figures", report.console))
+    folded.insert(0, ("As on the console", report.console))
     details = filter(fits, (_folded(title, lines) for title, lines in folded if lines))
     return "\n\n".join(filter(None, [*head, *remarks, "\n".join(listed), *details])) + "\n"
 

@@ -1,0 +1,43 @@
+"""What a push holds, from the lines that git gives a pre-push hook."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from trialbook.install.paths import ALWAYS, patterns_of
+from trialbook.provenance.commit import git_state
+from trialbook.system.git import ask_git, commit_of
+
+
+class Push(NamedTuple):
+    """One ref. `old` is None for a new one."""
+
+    new: str
+    old: str | None
+
+
+def pushes_to_test(root: Path, lines: str, paths: Sequence[str]) -> list[Push]:
+    patterns = patterns_of(root, paths)
+    return [push for push in _pushes_in(lines) if not patterns or _touches(root, push, patterns)]
+
+
+def is_working_tree(root: Path, pushes: Sequence[Push]) -> bool:
+    state = git_state(root)
+    return not state.changes and all(commit_of(root, push.new) == state.sha for push in pushes)
+
+
+def _pushes_in(lines: str) -> list[Push]:
+    """Deletions are left out. A hook manager may pass no lines on: then HEAD is taken as pushed."""
+    if not (refs := re.findall(r" ([0-9a-f]{40,}) \S+ ([0-9a-f]{40,})$", lines, re.M)):
+        return [Push("HEAD", None)]
+    return [Push(new, old if int(old, 16) else None) for new, old in refs if int(new, 16)]
+
+
+def _touches(root: Path, push: Push, paths: Sequence[str]) -> bool:
+    """Also true if git cannot tell, as when the remote is at a commit that we never fetched."""
+    if push.old:
+        question = ["diff", "--name-only", "--no-relative", push.old, push.new]
+    else:
+        question = ["rev-list", "--max-count=1", "--full-history", push.new, "--not", "--remotes"]
+    return ask_git(root, *question, "--", *paths, *ALWAYS) != ""
