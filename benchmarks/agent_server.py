@@ -22,15 +22,31 @@ async def agent(request: web.Request) -> web.Response:
     return web.json_response({"output": output, "tool_calls": [{"name": tool} for tool in tools]})
 
 
+def passing(body: dict) -> dict:
+    """A pass, in the form that the asking tool reads."""
+    reason, asked = "It states the amount.", json.dumps(body)
+    if "GRADE:" in asked:  # Inspect
+        return {"type": "text", "text": f"{reason}\nGRADE: C"}
+    verdict: dict = {"reason": reason, "verdict": "pass", "confidence": "high"}
+    if "Evaluation Steps" in asked:  # DeepEval
+        verdict = {"reason": reason, "score": 10}
+    elif "<Rubric>" in asked:  # pydantic-evals
+        verdict = {"reason": reason, "pass": True, "score": 1}
+    if tools := body.get("tools"):
+        return {"type": "tool_use", "id": "toolu_1", "name": tools[0]["name"], "input": verdict}
+    return {"type": "text", "text": json.dumps(verdict)}
+
+
 async def judge(request: web.Request) -> web.Response:
-    verdict = {"reason": "It states the amount.", "verdict": "pass", "confidence": "high"}
+    body = await request.json()
     return web.json_response(
         {
+            "id": "msg_1",
             "type": "message",
             "role": "assistant",
-            "model": (await request.json())["model"],
-            "content": [{"type": "text", "text": json.dumps(verdict)}],
-            "stop_reason": "end_turn",
+            "model": body["model"],
+            "content": [passing(body)],
+            "stop_reason": "tool_use" if body.get("tools") else "end_turn",
             "usage": {"input_tokens": 1200, "output_tokens": 120},
         }
     )

@@ -18,11 +18,17 @@ class Measured(NamedTuple):
     megabytes: float
     printed: str = ""
 
+    @property
+    def cell(self) -> str:
+        return f"{self.seconds:.2f} / {self.megabytes:.0f}"
 
-def measure(command: Sequence[str], folder: str | Path, env: Mapping[str, str] = {}) -> Measured:
+
+def measure(
+    command: Sequence[str], folder: str | Path, env: Mapping[str, str] = {}, *, inherit: bool = True
+) -> Measured:
     # Installed programs run from compiled bytecode.
-    inherited = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    inherited.pop("TRIALBOOK_DB", None)
+    left_out = ("PYTHONDONTWRITEBYTECODE", "TRIALBOOK_DB")
+    inherited = {k: v for k, v in os.environ.items() if inherit and k not in left_out}
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=inherited | dict(env), stdout=output)
