@@ -46,8 +46,7 @@ class Recorder:
                 trial, error=Problem(trial.error.blame, self._secrets.tidy(trial.error.message))
             )
         if (work := trial.work) is not None:
-            shown = self._secrets.mask_text(work.diff)
-            work = work if shown == work.diff else replace(work, masked_diff=shown)
+            work = work.masked_by(self._secrets.mask_text)
             return replace(self._secrets.mask(replace(trial, work=None)), work=work)
         masked = self._secrets.mask(trial)
         return trial if masked is trial else replace(masked, masked=True)
