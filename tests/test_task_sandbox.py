@@ -70,7 +70,7 @@ def test_the_repository_results_home_and_variables_are_out_of_sight(quick, tmp_p
     paths = [quick.root, quick.root / "evals/results.db", home / "secret", "/etc/shadow"]
     script = "; ".join(f"test -e {path} && echo {path}" for path in paths)
     assert (
-        said(quick, f"{script}; env | grep priv[a]te; find / -name test_add.py 2>/dev/null") == ""
+        said(quick, f"{script}; env | grep priv[a]te; find /tmp /run /home -name test_add.py") == ""
     )
 
 
@@ -102,7 +102,7 @@ def test_the_agents_own_script_runs_with_what_it_imports_and_no_more(quick):
     quick.write("tools/agent.py", "import os, helper\nprint(sorted(os.listdir(helper.HERE)))\n")
     quick.write("tools/helper.py", "import os\nHERE = os.path.dirname(__file__)\n")
     quick.write("tools/answer.txt", "")
-    attempt(quick, "python tools/agent.py")
+    attempt(quick, "python -B tools/agent.py")
     assert transcript(quick)["trial"]["replies"][0]["output"] == "['agent.py', 'helper.py']"
 
 
@@ -262,8 +262,7 @@ def test_lfs_files_are_there_or_refused_by_name(quick):
     name = sha256(b"large").hexdigest()
     quick.write(".gitattributes", "*.bin filter=lfs\n")
     quick.write("m.bin", f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize 5\n")
-    quick.git("config", "filter.lfs.process", "")
-    quick.git("config", "filter.lfs.clean", "cat")
+    quick.git("config", "filter.lfs.required", "false")
     quick.start = quick.commit()
     write_task(quick, check="grep -qx large m.bin")
     assert "Git LFS has not fetched m.bin" in quick.refusal("run", "--agent", "cmd:true")

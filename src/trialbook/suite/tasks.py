@@ -126,9 +126,10 @@ class TaskReader:
             commands = (words for words in simple_commands(line) if words[0] not in _LOOKS_ONLY)
             for path in dict.fromkeys(path for words in commands for path in _test_paths(words)):
                 if not self._holds(task, normpath(f"./{workdir}/{path}"), path):
+                    hidden = shown(Path(task.folder, "hidden"))
                     yield (
                         f"the check names {path}, which is neither at {task.commit[:7]} nor in "
-                        f"{shown(Path(task.folder, 'hidden'))}, so the agent would write its own exam"
+                        f"{hidden}, so the agent would write its own exam"
                     )
 
     def _holds(self, task: Task, path: str, ending: str | None = None) -> bool:

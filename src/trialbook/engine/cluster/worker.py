@@ -109,7 +109,7 @@ async def _carry_out(order: Order) -> Outcome:
     if lacking := tuple(name for name in order.parcels if not (cache / name).is_dir()):
         from distributed import get_worker
 
-        return Outcome(lacking=lacking, worker=get_worker().address)  # type: ignore[no-untyped-call]
+        return Outcome(lacking=lacking, worker=get_worker().address)
     for name in order.parcels:
         os.utime(cache / name)
     client = _clients.get(order.client) or _clients.setdefault(order.client, _Client(order))
