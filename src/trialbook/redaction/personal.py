@@ -20,6 +20,7 @@ from trialbook.redaction.stand_ins import stand_in
 
 _TOKEN = regex.compile(rf"\\[nrt]|%[\dA-F]{{2}}|[{LETTER}]+|\S")
 _WORD_GOES_ON = regex.compile(rf"(?<=[{LETTER}])[{LETTER}]")
+_FEW = 50
 _NAME_WORD = regex.compile(r"\w[\w'\u2019]*\w")
 _NOBODY = re.compile(
     r"user|assistant|system|tool|agent|default|anonymous|unknown|guest|test|admin|customer|none"
@@ -64,9 +65,9 @@ class Redactor:
     def learn(self, value: Any, field: str = "", parent: str = "") -> None:
         """Notes the values that are labelled as private, in something that need not itself be
         written, like a tool's result."""
-        if not self._settings.enabled:
+        if not value or not self._settings.enabled:
             return
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             # A name beside an e-mail address is a person's.
             owner = "user" if "email" in value and "name" in value else field
             for key, item in value.items():
@@ -100,9 +101,10 @@ class Redactor:
             return
         found = self._recognised[text] = []
         rest = text
-        for kind, recognise in self._recognisers:
-            if spans := list(recognise(rest)):
-                rest = _spliced(rest, [(a, b, "\0" * (b - a)) for a, b, _ in spans])
+        for kind, sign, recognise in self._recognisers:
+            if not sign.search(rest) or not (spans := list(recognise(rest))):
+                continue
+            rest = _spliced(rest, [(a, b, "\0" * (b - a)) for a, b, _ in spans])
             for start, end, identity in spans:
                 found.append((start, end, value := _Value(kind, identity)))
                 self._remember(text[start:end], value)
@@ -115,7 +117,7 @@ class Redactor:
     def _replace(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._replace_text(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             return {self._replace(key): self._replace(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._replace(item) for item in value]
@@ -125,6 +127,8 @@ class Redactor:
 
     def _replace_text(self, text: str) -> str:
         spans = [*self._recognised.get(text, ()), *self._known_in(text)]
+        if not spans:
+            return text
         changes: list[tuple[int, int, str]] = []
         for start, end, value in sorted(spans, key=lambda span: (span[0], -span[1])):
             if not changes or start >= changes[-1][1]:
@@ -135,7 +139,9 @@ class Redactor:
 
     def _known_in(self, text: str) -> Iterator[tuple[int, int, _Value]]:
         """Looks values up by their first word, so that time does not grow with their number."""
-        for token in _TOKEN.finditer(text) if self._lengths else ():
+        if len(self._spellings) < _FEW and not any(map(text.lower().__contains__, self._spellings)):
+            return
+        for token in _TOKEN.finditer(text):
             start = token.start()
             for length in self._lengths.get(token[0].lower(), ()):
                 written = text[start : start + length]
@@ -185,8 +191,8 @@ def describe_replaced(replaced: Mapping[str, int]) -> str:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.items() if isinstance(value, Mapping) else value:
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
             yield from _texts(item)
     elif type(value) is int and 10**13 <= value < 10**19:  # Long enough for a card's number.
         yield str(value)

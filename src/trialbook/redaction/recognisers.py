@@ -77,22 +77,37 @@ _LABELLED = re.compile(
 )
 
 
-def recognisers(settings: RedactionSettings) -> list[tuple[str, Recogniser]]:
-    """Each kind and its finder. Where two claim the same text, the earlier has it."""
-    own = [(name, partial(_own, name, each.match)) for name, each in settings.patterns.items()]
-    built_in: list[tuple[str, Recogniser]] = [
-        ("key", partial(_matches, _KEY)),
-        ("key", partial(_matches, _CREDENTIAL)),
-        ("email", _emails),
-        ("account", _ibans),
-        ("card", find_cards),
-        ("ip", _addresses),
-        ("ssn", partial(_matches, _SSN)),
-        ("account", _accounts),
-        ("phone", partial(find_phones, regions=settings.regions)),
+# Quick tests that spare most texts the search itself.
+_LONG_WORD = re.compile(r"[-_.A][\w-]{11}|eyJ|-----")
+_SCHEME = re.compile(r"earer |Basic |://|slack\.com")
+_AT = re.compile("@|%40")
+_SIX_DIGITS = re.compile(r"\d(?:\D{0,3}\d){5}")
+_DOTS_OR_COLONS = re.compile(r"\.\d+\.\d|:\w*:")
+_TITLE = re.compile("[MD][rs]")
+_ANYTHING = re.compile("")
+_LABEL_WORDS = (
+    *("pass", "secret", "token", "auth", "cookie", "cv", "key", "name", "user", "customer"),
+    *("member", "patient", "employee", "phone", "mobile", "number", "iban", "street", "address"),
+)
+
+
+def recognisers(settings: RedactionSettings) -> list[tuple[str, re.Pattern[str], Recogniser]]:
+    """Each kind, a sign that a text may hold it, and its finder. Where two claim the same text,
+    the earlier has it: a user's pattern for five digits must not break up a card's number."""
+    built_in: list[tuple[str, re.Pattern[str], Recogniser]] = [
+        ("key", _LONG_WORD, partial(_matches, _KEY)),
+        ("key", _SCHEME, partial(_matches, _CREDENTIAL)),
+        ("email", _AT, _emails),
+        ("account", _SIX_DIGITS, _ibans),
+        ("card", _SIX_DIGITS, find_cards),
+        ("ip", _DOTS_OR_COLONS, _addresses),
+        ("ssn", _SIX_DIGITS, partial(_matches, _SSN)),
+        ("account", _SIX_DIGITS, _accounts),
+        ("phone", _SIX_DIGITS, partial(find_phones, regions=settings.regions)),
     ]
-    # A pattern for five digits must not break up a card number and so hide it.
-    return [*(each for each in built_in if each[0] not in settings.skip), *own]
+    return [each for each in built_in if each[0] not in settings.skip] + [
+        (name, _ANYTHING, partial(_own, name, own.match)) for name, own in settings.patterns.items()
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -108,7 +123,8 @@ def kind_of_field(name: str, parent: str) -> str | None:
 
 def announced(text: str) -> Iterator[tuple[str, str]]:
     """Kinds and values that the text itself labels: `password: …`, `my name is …`."""
-    for found in _LABELLED.finditer(text):
+    has_label = any(map(text.lower().__contains__, _LABEL_WORDS))
+    for found in _LABELLED.finditer(text) if has_label else ():
         kind = next(kind for kind in _FIELDS if found[kind])
         bare = (found["bare"] or "").rstrip(".?:")
         assigned = re.search("[:=]", found[0])
@@ -116,8 +132,8 @@ def announced(text: str) -> Iterator[tuple[str, str]]:
             yield kind, found["quoted"]
         elif bare and _is_a_value(kind, found[kind], bare, bool(assigned)):
             yield kind, bare
-    for introduced in _INTRODUCTION.finditer(text):
-        yield "name", introduced[1]
+    for introduced in _INTRODUCTION.finditer(text) if has_label or _TITLE.search(text) else ():
+        yield "name", introduced[1].removesuffix("'s")
 
 
 def _is_a_value(kind: str, label: str, word: str, assigned: bool) -> bool:
@@ -148,7 +164,7 @@ def _own(name: str, pattern: str, text: str) -> Iterator[Span]:
 
 
 def _emails(text: str) -> Iterator[Span]:
-    for found in _EMAIL.finditer(text) if "@" in text or "%40" in text else ():
+    for found in _EMAIL.finditer(text):
         yield *found.span(), found[0].replace("%40", "@").replace("\\", "").lower()
 
 

@@ -118,9 +118,9 @@ def model_of(attributes: Fields) -> str | None:
 
 
 def usage_of(attributes: Fields) -> Usage | None:
-    counts = {key: loose.number(first(attributes, *names)) for key, names in _TOKENS.items()}
-    if counts["input_tokens"] is None:
+    if loose.number(first(attributes, *_TOKENS["input_tokens"])) is None:
         return None
+    counts = {key: loose.number(first(attributes, *names)) for key, names in _TOKENS.items()}
     return read_usage(counts | {"output_tokens": counts["output_tokens"] or 0})
 
 
@@ -141,8 +141,8 @@ def _unflattened(attributes: Fields, prefixes: tuple[str, ...]) -> list[Any] | N
                     node[step] = {}
                 node = node[step]
             node.setdefault(leaf, value)
-    listed = _with_lists({key: item for key, item in tree.items() if key.isdecimal()})
-    return listed or None
+    listed = {key: item for key, item in tree.items() if key.isdecimal()}
+    return _with_lists(listed) if listed else None
 
 
 def _with_lists(node: Any) -> Any:

@@ -38,7 +38,7 @@ def read_chat_log(record: Fields, source: str, paths: Paths) -> Conversation:
         said += read_messages({"tool_calls": named}, "assistant")
     # A line with only a question and an answer does not say that no tool was called.
     logs_calls = "tool_calls" in record or isinstance(asked, list) or any(s.calls for s in said)
-    messages, reply = [*objects(asked)], loose.fields(answer)
+    messages, reply = objects(asked), loose.fields(answer)
     failure = as_text(record["error"]) if record.get("error") else None
     scores = {key: record[key] for key in ("reward", "score", "feedback") if key in record}
     return Conversation(
@@ -73,7 +73,7 @@ def is_atif(record: Fields) -> bool:
 def read_atif(record: Fields, source: str, paths: Paths) -> Conversation:
     """Steps copied from an earlier file are history. A continuation's `final_metrics` include the
     earlier files, so they count only where the steps have no figures."""
-    steps = [*objects(record["steps"])]
+    steps = objects(record["steps"])
     own = [step for step in steps if not step.get("is_copied_context")]
     earlier = [_step(step) for step in steps if step.get("is_copied_context")]
     said = [_step(step) for step in own]

@@ -28,7 +28,7 @@ def is_trace(record: Fields) -> bool:
 def read_trace(record: Fields, source: str, paths: Paths) -> Iterator[Span]:
     """A download repeats the observations inside `trace`, there without their content."""
     trace = loose.fields(record.get("trace")) or record
-    observations = [*objects(record.get("observations") or trace.get("observations"))]
+    observations = objects(record.get("observations") or trace.get("observations"))
     if trace_id := loose.name(trace.get("id")):
         whole = Span(trace_id, f"trace {trace_id}", "trace", source)
         whole.start = loose.epoch_seconds(trace.get("timestamp")) or 0.0
@@ -79,6 +79,8 @@ def read_score(record: Fields, source: str) -> Span | None:
 def usage_in(details: Fields) -> Usage | None:
     """Langfuse counts cached and reasoning tokens beside `input` and `output`, under names that
     hold these words, unless the total shows that they are within them."""
+    if not details:
+        return None
     given = loose.number(first(details, "input", "inputUsage", "promptTokens"))
     output = loose.number(first(details, "output", "outputUsage", "completionTokens"))
     if not given and not output:

@@ -197,7 +197,7 @@ class Langfuse:
             page = await self._get(path, {**query, "limit": _PAGE, **position})
             if not isinstance(page.get("data"), list):
                 raise _MissingError(f"{self.address} sent no list of {path}")
-            yield [*loose.objects(page["data"])]
+            yield loose.objects(page["data"])
             meta = loose.fields(page.get("meta"))
             if cursor := loose.name(meta.get("cursor")):
                 if cursor in cursors:

@@ -1,6 +1,6 @@
 """Reading other programs' JSON, in which any field may be missing or of another type."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
@@ -22,16 +22,17 @@ def decoded(value: Any) -> Any:
 
 
 def fields(value: Any) -> Fields:
-    return value if isinstance(value := decoded(value), dict) else {}
+    value = decoded(value) if type(value) is str else value
+    return value if type(value) is dict else {}
 
 
-def objects(value: Any) -> Iterator[Fields]:
-    return (each for each in (value if isinstance(value, list) else ()) if isinstance(each, dict))
+def objects(value: Any) -> list[Fields]:
+    return [each for each in value if type(each) is dict] if type(value) is list else []
 
 
 def first(record: Mapping[str, Any], *names: str) -> Any:
     for name in names:
-        if (value := record.get(name)) is not None and value != "":
+        if name in record and (value := record[name]) is not None and value != "":
             return value
     return None
 

@@ -130,6 +130,8 @@ def _said(role: str, message: Fields) -> Said:
         answered = Call(name(first(message, *_TOOL_NAMES)), name(first(message, *_CALL_IDS)))
         answered.result = said.text or content
         return Said(role, results=[answered])
+    if message.keys().isdisjoint(("tool_calls", "toolCalls", "function_call", "additional_kwargs")):
+        return said
     # LangChain lists a call in several places.
     for holder in (message, fields(message.get("additional_kwargs"))):
         listed = decoded(first(holder, "tool_calls", "toolCalls"))
@@ -142,6 +144,9 @@ def _said(role: str, message: Fields) -> Said:
 def _add_part(part: Any, said: Said, texts: list[str]) -> None:
     if not isinstance(part, dict):
         texts.append(name(part) or "")
+        return
+    if part.get("type") == "text" and type(text := part.get("text", part.get("content"))) is str:
+        texts.append(text)
         return
     part = fields(part.get("message_content")) or part
     kind = str(part.get("type", "text"))

@@ -123,6 +123,8 @@ def _attributes(written: Any) -> Fields:
 def _value(typed: Any) -> Any:
     if not isinstance(typed, dict):
         return typed
+    if (text := typed.get("stringValue")) is not None:
+        return text
     for kind, value in typed.items():
         if kind in ("arrayValue", "array_value"):
             return [_value(each) for each in objects(loose.fields(value).get("values"))]

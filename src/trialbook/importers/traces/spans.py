@@ -17,6 +17,7 @@ from trialbook.records.trial import Usage, total_cost, total_usage
 
 # A `trace` stands for the whole; a `note` adds to the span with its id, or to the whole.
 Kind = Literal["trace", "model", "tool", "step", "aside", "note"]
+BySpan = dict[str, list[Said]]
 
 # Pydantic AI has the model return a structured answer by calling this, and runs no tool.
 _ANSWER_TOOL = "final_result"
@@ -110,17 +111,20 @@ class Tree:
 def conversation_of(tree: Tree, paths: Paths) -> Conversation:
     spans, (first_first, last_first) = tree.spans, tree.ends()
     answers = {span.id: read_messages(span.output, "assistant") for span in first_first}
+    # Each prompt repeats the ones before it, so only the first and the last are read.
+    models = [span for span in first_first if span.kind == "model"]
+    prompts = {span.id: read_messages(span.input, "user") for span in models[:1] + models[-1:]}
     if paths.input:
         asked = next((span.asked for span in spans if span.asked), [])
     else:
-        asked = _asked(first_first, answers)
+        asked = _asked(first_first, prompts, answers)
     if paths.output:
         mapped = (span.answered for span in (*last_first, *reversed(spans)) if span.answered)
         answer = _last_text(next(mapped, []))
     else:
         answer = _answer(last_first, answers)
     at = last_question(asked)
-    calls = _tool_calls(tree, answers, last_first)
+    calls = _tool_calls(tree, answers, last_first, prompts[models[-1].id] if models else [])
     counted = _counted(tree)
     roots = [span for span in spans if not tree.depth(span) and span.kind in ("step", "model")]
     everything = (*spans, *tree.notes)
@@ -149,7 +153,7 @@ def conversation_of(tree: Tree, paths: Paths) -> Conversation:
         context=(
             *(each for span in everything for each in span.context),
             *(span.input for span in first_first[:2] if span.kind != "model"),
-            *{s.text for span in first_first for s in _prompt(span) if s.role == "system"},
+            *{s.text for prompt in prompts.values() for s in prompt if s.role == "system"},
         ),
     )
 
@@ -158,14 +162,10 @@ def _joined(own: Any, added: Any) -> Any:
     return own if added is None else [*(own if isinstance(own, list) else ()), added]
 
 
-def _prompt(span: Span) -> list[Said]:
-    return read_messages(span.input, "user") if span.kind == "model" else []
-
-
-def _asked(spans: Sequence[Span], answers: dict[str, list[Said]]) -> list[Said]:
+def _asked(spans: Sequence[Span], prompts: BySpan, answers: BySpan) -> list[Said]:
     for span in spans:
         # An agent's span may hold the whole exchange as its output.
-        for said in (read_messages(span.input, "user"), answers[span.id]):
+        for said in (prompts.get(span.id) or read_messages(span.input, "user"), answers[span.id]):
             if last_question(said) is not None:
                 return said
     return next(([Said("user", text)] for span in spans if (text := as_text(span.input))), [])
@@ -186,7 +186,7 @@ def _last_text(said: list[Said]) -> str | None:
     return "" if replies else None
 
 
-def _answer(spans: Sequence[Span], answers: dict[str, list[Said]]) -> str | None:
+def _answer(spans: Sequence[Span], answers: BySpan) -> str | None:
     """A last model call that only asks for a tool leaves the question unanswered."""
     for span in spans:
         said = answers[span.id]
@@ -218,7 +218,7 @@ def _less(a: Usage | None, b: Usage | None) -> bool:
 
 
 def _tool_calls(
-    tree: Tree, answers: dict[str, list[Said]], last_first: Sequence[Span]
+    tree: Tree, answers: BySpan, last_first: Sequence[Span], last_prompt: list[Said]
 ) -> list[Call] | None:
     """Calls that a model asked for and calls that ran, each once. None if neither was recorded."""
     models = [span for span in tree.spans if span.kind == "model" and answers[span.id]]
@@ -239,7 +239,7 @@ def _tool_calls(
     timed = [*asked, *(each for each in ran if id(each[1]) in unseen)]
     calls = [call for _, call in sorted(timed, key=lambda each: each[0])]
     if any(call.result is None for call in calls):
-        seen = [*map(_prompt, models[-1:]), *(answers[span.id] for span in asking)]
+        seen = [last_prompt, *(answers[span.id] for span in asking)]
         attach_results(calls, (r for said in seen for s in _this_turn(said) for r in s.results))
     return calls
 
@@ -264,6 +264,8 @@ def _merge(asked: Sequence[Call], ran: Sequence[Call]) -> set[int]:
         # A span may be named "tool.search" or "search.tool".
         lambda call: str(call.name).lower().replace("tool", "").strip(" ._:"),
     ):
+        if not asked or not ran:
+            break
         waiting: dict[Any, list[Call]] = {}
         for call in reversed(asked):
             waiting.setdefault(pairing(call), []).append(call)
