@@ -8,6 +8,7 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
 
+from trialbook.importers.traces.loose import fields
 from trialbook.records.errors import UsageError
 from trialbook.records.outside_json import parse_json
 from trialbook.suite.files import shown
@@ -152,7 +153,7 @@ def _unwrapped(value: Any) -> Iterator[Any]:
             yield value
         elif lists := [value[key] for key in _LISTS if isinstance(value.get(key), list)]:
             waiting += lists
-        elif len(value) == 1 and (inner := value.get("result") or value.get("trace")):
+        elif "resourceSpans" in (inner := fields(value.get("result") or value.get("trace"))):
             waiting.append(inner)
         elif not value.keys() <= {"resource", "scope", "schemaUrl"}:
             yield value

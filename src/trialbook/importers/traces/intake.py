@@ -18,6 +18,7 @@ from trialbook.records.conversation import Conversation
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.outside_json import TOO_DEEP
 from trialbook.store.scratch import Scratch
+from trialbook.suite.files import shown
 
 _encode = msgspec.json.Encoder().encode
 _span = msgspec.json.Decoder(Span).decode
@@ -37,12 +38,15 @@ class Intake:
         self._first_stranger = ""
 
     def add_files(self, sources: Sequence[Path]) -> None:
+        number = 0
         for path in trace_files(sources):
             for number, (line, record) in enumerate(read_records(path), 1):
                 try:
                     self.add(record, path.name, line or number)
                 except RecursionError:
-                    raise UsageError(f"{path.name}:{line or number}: {TOO_DEEP}") from None
+                    raise UsageError(f"{shown(path)}:{line or number}: {TOO_DEEP}") from None
+        if not number:
+            raise UsageError(f"{some_of(map(shown, sources))}: holds no traces")
 
     def add(self, record: Any, source: str, place: int) -> None:
         paths = self.paths

@@ -42,7 +42,7 @@ class Questions:
             words or frozenset(re.findall(r"\w+", text) or [text]), frozenset(tools), place
         )
         lowest = tuple(map(min, zip(*map(_hashes, question.words), strict=True)))
-        labels = [hash((band, *lowest[band::_BANDS])) for band in range(_BANDS)]
+        labels = [hash((question.tools, band, *lowest[band::_BANDS])) for band in range(_BANDS)]
         labels.append(hash(question.words))
         for other in map(_question, self._scratch.filed_under(labels)):
             if _alike(question, other):

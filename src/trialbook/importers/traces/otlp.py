@@ -79,7 +79,7 @@ def _add_event(span: Span, event: str, details: Fields) -> None:
         span.input = [*(span.input if isinstance(span.input, list) else ())]
         span.input.append(details | {"role": found[1]})
     elif event == "gen_ai.choice":
-        message = decoded(details.get("message"))
+        message = decoded(first(details, "message", "content"))
         message = message if isinstance(message, dict) else {"content": message}
         span.output = span.output or [details | message | {"role": "assistant"}]
     elif event == "gen_ai.evaluation.result":
