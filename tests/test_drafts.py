@@ -254,7 +254,8 @@ def test_every_turn_of_a_longer_conversation_is_checked(project):
     logs = [{"task": name, "messages": messages} for name in ("one", "two")]
     imported(project, *logs, options=["--as-run", "--id-path", "task"])
     assert statuses(project.json("grade")) == {"one": ["fail"], "two": ["pass"]}
-    assert "Refunded." in project.cli("show", "latest", "two", code=0).stdout
+    shown = project.cli("show", "latest", "two", code=0).stdout
+    assert "charged twice" in shown and "And?" not in shown
 
 
 def test_a_run_with_no_match_is_refused_and_nothing_is_stored(project):

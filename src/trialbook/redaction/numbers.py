@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 Span = tuple[int, int, str]
 
 _GAP = " \u00a0\u202f\u2009"
 _GROUP = rf"[+(]{{0,2}}\d(?:[\d()]|[-./\u2010-\u2013](?=[\d(])|[{_GAP}][-/][{_GAP}](?=\d))*"
 _RUN = re.compile(
-    rf"(?:(?<=\\[nrt])|(?<![A-Za-z\d])(?<![A-Za-z\d][-.])|(?<=[A-Za-z]{{2}}\.))"
+    rf"(?:(?<![A-Za-z\d])(?<![A-Za-z\d][-.])|(?<=[A-Za-z][a-z]{{2}}[-.]))"
     rf"{_GROUP}(?:[{_GAP}]{{1,2}}{_GROUP})*"
 )
 _GROUPS = re.compile(_GROUP)
@@ -20,7 +21,8 @@ _DATE_OR_DECIMAL = re.compile(
 )
 _NORTH_AMERICAN = re.compile(r"(?:1\D)?(?:\(\d{3}\)\D?|\d{3}\D)\d{3}\D\d{4}")
 _SAYS_PHONE = re.compile(
-    r"(?<![a-z])(?:\w*phone|tel|tele?fon\w*|mobile|cell|fax|whatsapp|(?:call|text|reach) (?:me|us))"
+    r"(?<![a-z])(?:[a-z]{0,5}phone|tel|tele?fon\w*|mobile|cell|fax|whatsapp"
+    r"|(?:call|text|reach) (?:me|us))"
     r"(?![a-z])[^\d\n.,]{0,20}\.? ?$",
     re.I,
 )
@@ -64,13 +66,12 @@ def _phone(written: str, before: str, regions: Sequence[str]) -> str | None:
         is_phone = False
     elif _NORTH_AMERICAN.fullmatch(written):
         is_phone = True
-    elif _SAYS_REFERENCE.search(before):
-        is_phone = False
+    elif (announced := _announced_as_phone(before)) is not None:
+        is_phone = announced
     else:
         is_phone = bool(
-            _SAYS_PHONE.search(before)
             # Most countries dial 0 before a national number, and 00 before a foreign one.
-            or (len(digits) >= 9 and re.match(r"\(?00?[1-9]", written))
+            (len(digits) >= 9 and re.match(r"\(?00?[1-9]", written))
             or (
                 re.search(r"\d{3}", written)
                 and any(_in_numbering_plan(written, region.upper()) for region in regions)
@@ -79,9 +80,21 @@ def _phone(written: str, before: str, regions: Sequence[str]) -> str | None:
     return digits[-9:] if is_phone else None
 
 
+@lru_cache(maxsize=1)
+def _announced_as_phone(before: str) -> bool | None:
+    """What the words before a number say of it, if anything."""
+    return False if _SAYS_REFERENCE.search(before) else bool(_SAYS_PHONE.search(before)) or None
+
+
 def _in_numbering_plan(written: str, region: str | None) -> bool:
     import phonenumbers
 
+    if region and (plan := phonenumbers.PhoneMetadata.metadata_for_region(region)):
+        # Parsing is slow, and a table of figures holds many candidates.
+        national = digits_of(written).removeprefix(str(plan.country_code))
+        lengths = plan.general_desc.possible_length if plan.general_desc else ()
+        if len(digits_of(written)) not in lengths and len(national) not in lengths:
+            return False
     try:
         number = phonenumbers.parse(written, region)
     except phonenumbers.NumberParseException:
@@ -94,9 +107,11 @@ def _find(
     text: str, identify: Callable[[str, str], str | None], shortest_first: bool = False
 ) -> Iterator[Span]:
     for run in _RUN.finditer(text):
-        if len(run[0]) < 7 or _HEX_GOES_ON.match(text, run.end()):
+        if len(run[0]) < 7:
             continue
         groups = [group.span() for group in _GROUPS.finditer(text, *run.span())]
+        if _HEX_GOES_ON.match(text, run.end()):
+            groups.pop()
         taken = 0
         for index, (start, _) in enumerate(groups):
             if start < taken:

@@ -15,10 +15,11 @@ import regex
 from trialbook.records.outside_json import parse_json
 from trialbook.records.redaction import RedactionSettings
 from trialbook.records.settings import as_tuple
+from trialbook.redaction.escapes import Unescaped
 from trialbook.redaction.recognisers import LETTER, announced, kind_of_field, recognisers
 from trialbook.redaction.stand_ins import stand_in
 
-_TOKEN = regex.compile(rf"\\[nrt]|%[\dA-F]{{2}}|[{LETTER}]+|\S")
+_TOKEN = regex.compile(rf"[{LETTER}]+|\S")
 _WORD_GOES_ON = regex.compile(rf"(?<=[{LETTER}])[{LETTER}]")
 _FEW = 50
 _NAME_WORD = regex.compile(r"\w[\w'\u2019]*\w")
@@ -81,7 +82,7 @@ class Redactor:
             elif field and (kind := kind_of_field(field, parent)):
                 self.know(kind, value)
             else:
-                for kind, labelled in announced(value):
+                for kind, labelled in announced(Unescaped(value).text):
                     self.know(kind, labelled)
         elif type(value) is int and (kind := kind_of_field(field, parent)):
             self.know(kind, str(value))
@@ -100,14 +101,14 @@ class Redactor:
         if text in self._recognised:
             return
         found = self._recognised[text] = []
-        rest = text
+        rest = (plain := Unescaped(text)).text
         for kind, sign, recognise in self._recognisers:
             if not sign.search(rest) or not (spans := list(recognise(rest))):
                 continue
             rest = _spliced(rest, [(a, b, "\0" * (b - a)) for a, b, _ in spans])
             for start, end, identity in spans:
-                found.append((start, end, value := _Value(kind, identity)))
-                self._remember(text[start:end], value)
+                found.append((*plain.span(start, end), value := _Value(kind, identity)))
+                self._remember(plain.text[start:end], value)
 
     def _remember(self, spelling: str, value: _Value) -> None:
         if first := _TOKEN.match(spelling):
@@ -127,6 +128,9 @@ class Redactor:
 
     def _replace_text(self, text: str) -> str:
         spans = [*self._recognised.get(text, ()), *self._known_in(text)]
+        # As written too, since the `\n` of `C:\nancy` is no line break.
+        if self._spellings and (plain := Unescaped(text)).text != text:
+            spans += [(*plain.span(a, b), value) for a, b, value in self._known_in(plain.text)]
         if not spans:
             return text
         changes: list[tuple[int, int, str]] = []

@@ -16,12 +16,11 @@ Recogniser = Callable[[str], Iterator[Span]]
 
 # Scripts that put spaces between words. In the others, a value may touch the text around it.
 LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Devanagari}\p{M}\d"
-# JSON inside text spells a line break `\n`, and that letter is no part of the next word.
-_START = r"(?:(?<=\\[nrt])|(?<![A-Za-z\d])(?!(?<=\\)[nrt]))"
+_START = r"(?<![A-Za-z\d])"
 
 _EMAIL = regex.compile(
-    rf"(?!(?<=\\)[nrt])[{LETTER}_](?:[{LETTER}_%+'-]|\\?\.){{0,63}}(?:@|%40)"
-    rf"(?:[{LETTER}-]{{1,63}}\\?\.){{1,8}}(?:(?!\d)[{LETTER}]){{2,24}}"
+    rf"[{LETTER}_][{LETTER}_%+'.-]{{0,63}}@"
+    rf"(?:[{LETTER}-]{{1,63}}\.){{1,8}}(?:(?!\d)[{LETTER}]){{2,24}}"
 )
 _KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----(?:[\w+/=\s\\:,]|-(?!-))*"
@@ -70,8 +69,8 @@ _FIELD = "|".join(f"(?P<{kind}>{names})" for kind, names in _FIELDS.items())
 _FIELD_NAME = re.compile(rf"(?:^|[ _.-]|(?-i:(?<=[a-z])(?=[A-Z])))(?:{_FIELD})$", re.I)
 _PERSON_FIELD = re.compile(rf"(?:^|[_.])(?:{_PERSON})s?$", re.I)
 _LABELLED = re.compile(
-    rf"(?:{_FIELD})(?:\\*[\"'])?(?: ?[:=] *| is:? | )"
-    r"(?:\\*[\"'`](?P<quoted>[^\"'`\\\n]{1,200})\\*[\"'`]"
+    rf"(?:{_FIELD})[\"']?(?: ?[:=] *| is:? | )"
+    r"(?:[\"'`](?P<quoted>[^\"'`\n]{1,2000})[\"'`]"
     r"|(?=(?P<bare>[^\s\"'`\\,;&<>()\[\]{}]{4,2000})))",
     re.I,
 )
@@ -80,7 +79,7 @@ _LABELLED = re.compile(
 # Quick tests that spare most texts the search itself.
 _LONG_WORD = re.compile(r"[-_.A][\w-]{11}|eyJ|-----")
 _SCHEME = re.compile(r"earer |Basic |://|slack\.com")
-_AT = re.compile("@|%40")
+_AT = re.compile("@")
 _SIX_DIGITS = re.compile(r"\d(?:\D{0,3}\d){5}")
 _DOTS_OR_COLONS = re.compile(r"\.\d+\.\d|:\w*:")
 _TITLE = re.compile("[MD][rs]")
@@ -124,13 +123,16 @@ def kind_of_field(name: str, parent: str) -> str | None:
 def announced(text: str) -> Iterator[tuple[str, str]]:
     """Kinds and values that the text itself labels: `password: …`, `my name is …`."""
     has_label = any(map(text.lower().__contains__, _LABEL_WORDS))
-    for found in _LABELLED.finditer(text) if has_label else ():
+    position = 0
+    while has_label and (found := _LABELLED.search(text, position)):
+        position = found.end()
         kind = next(kind for kind in _FIELDS if found[kind])
         bare = (found["bare"] or "").rstrip(".?:")
         assigned = re.search("[:=]", found[0])
         if found["quoted"] and (assigned or kind == "key"):
             yield kind, found["quoted"]
         elif bare and _is_a_value(kind, found[kind], bare, bool(assigned)):
+            position += len(bare)
             yield kind, bare
     for introduced in _INTRODUCTION.finditer(text) if has_label or _TITLE.search(text) else ():
         yield "name", introduced[1].removesuffix("'s")
@@ -165,7 +167,7 @@ def _own(name: str, pattern: str, text: str) -> Iterator[Span]:
 
 def _emails(text: str) -> Iterator[Span]:
     for found in _EMAIL.finditer(text):
-        yield *found.span(), found[0].replace("%40", "@").replace("\\", "").lower()
+        yield *found.span(), found[0].lower()
 
 
 def _accounts(text: str) -> Iterator[Span]:

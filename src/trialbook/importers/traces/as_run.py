@@ -14,7 +14,7 @@ from trialbook.records.case import Case, PlannedCase
 from trialbook.records.conversation import Conversation
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import AgentIdentity, GitState, Run, RunOptions, new_run_id
-from trialbook.records.trial import Problem, Reply, Trial, Usage
+from trialbook.records.trial import Problem, Reply, Trial, Usage, UserSide
 from trialbook.store.database import transaction
 from trialbook.store.runs import StoredRun
 from trialbook.store.scratch import open_scratch
@@ -71,14 +71,11 @@ async def store_as_run(
 
 
 def _trial(conversation: Conversation, case: Case) -> Trial:
-    replies: list[Reply] = []
-    for turn in conversation.turns:
-        reply = Reply(turn.answer or "", turn.tool_calls, conversation.model)
-        # A log that stops at a tool call ends, for its reader, on what was said before.
-        is_cut = not reply.output and turn is conversation.turns[-1]
-        if replies and (is_cut or len(replies) == len(case.turns)):
-            reply = _joined(replies.pop(), reply)
-        replies.append(reply)
+    turns = list(conversation.turns)
+    # A log that stops at a tool call ends, for its reader, on what was said before.
+    if turns[1:] and not turns[-1].answer and (more := turns[-1].tool_calls):
+        turns[-2:] = [replace(turns[-2], tool_calls=(*(turns[-2].tool_calls or ()), *more))]
+    replies = [Reply(turn.answer or "", turn.tool_calls, conversation.model) for turn in turns]
     # The trace counts tokens and cost for the whole, so they go with the last reply.
     replies = [replace(each, usage=Usage(0, 0), cost=0.0) for each in replies[:-1]] + [
         replace(replies[-1], usage=conversation.usage, cost=conversation.cost)
@@ -91,9 +88,7 @@ def _trial(conversation: Conversation, case: Case) -> Trial:
     elif conversation.seconds is None and case.max_seconds is not None:
         error = Problem("harness", "max_seconds cannot be checked: the trace has no times")
     started_at, seconds = conversation.started_at or now(), conversation.seconds or 0.0
-    return Trial(os.urandom(8).hex(), started_at, seconds, tuple(replies), error)
-
-
-def _joined(a: Reply, b: Reply) -> Reply:
-    calls = None if a.tool_calls is None or b.tool_calls is None else a.tool_calls + b.tool_calls
-    return replace(a, output="\n\n".join(filter(None, (a.output, b.output))), tool_calls=calls)
+    user = None
+    if turns[1:] or case.input is None:
+        user = UserSide(tuple(turn.question for turn in turns), "recorded", None, 0.0)
+    return Trial(os.urandom(8).hex(), started_at, seconds, tuple(replies), error, user=user)
