@@ -93,6 +93,16 @@ def test_both_services_offer_the_judge_a_batch(project, agent, provider, units):
         assert provider.requests[0].path.endswith("/batches")
 
 
+def test_a_draw_is_settled_by_the_gate_and_wakes_nobody(project, agent):
+    project.cases(*numbered(8))
+    project.cli("baseline", code=0)
+
+    result = project.json("nightly", "--alert", ALERT, code=0)
+
+    assert result["verdict"] == "unchanged" and "was a draw in 24 calls" in result["notes"][-1]
+    assert not (project.root / "alert.txt").exists()
+
+
 def test_no_decision_alerts_too(project, agent):
     project.cases(*numbered(8))
     alert = project.root / "alert.txt"
