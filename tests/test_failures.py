@@ -1,10 +1,12 @@
 """The failure log: adding, listing, and making cases and tasks of its entries."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from servers import reply
+from trialbook.api.failures import add_failure
 
 TABLE = """\
 # What went wrong
@@ -104,6 +106,12 @@ def test_a_gap_closes_when_promoted_and_opens_when_its_case_is_removed(project, 
 
     project.cases(REFUND)
     assert listed(project)["gaps"] == 1
+
+
+def test_failures_logged_at_once_are_all_kept(project):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: add_failure(f"task {number}", "broke", "state"), range(24)))
+    assert listed(project)["gaps"] == 24
 
 
 def test_with_no_check_the_judge_is_asked_about_the_failure(project):

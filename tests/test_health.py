@@ -142,6 +142,14 @@ def test_a_check_loosened_as_its_case_turned_green_is_found_until_restored(proje
     assert found("loosened") is None
 
 
+def test_an_edit_of_the_users_own_check_counts_as_loosening(project):
+    project.cases(case("a", check_with="mine:fits"))
+    for verdict in ("False", "True"):
+        project.write("mine.py", f"def fits(output):\n    return {verdict}\n")
+        project.spawn("run", "--agent", "cmd:cat", "--repeats", 1).communicate()
+    assert found("loosened")["a"].startswith("the file of mine:fits changed")
+
+
 def test_a_repair_that_comes_with_a_tighter_check_is_no_loosening(project):
     project.cases(case("a"))
     run("no")

@@ -236,6 +236,18 @@ def test_no_code_is_run_and_all_that_needs_it_is_named(project, monkeypatch):
         assert cause in notes(result)
 
 
+def test_defaults_that_are_code_are_missing_from_every_case(project):
+    project.write("more.yaml", "[{type: is-json}, file://more.yaml]")
+    tests = [{"vars": {"prompt": "hi"}, "assert": "file://more.yaml"}]
+    scenarios = [{"config": "file://rows.js", "tests": tests}]
+    config = {"defaultTest": "file://default.js", "tests": tests, "scenarios": scenarios}
+    _, (case,) = imported(project, config)
+    assert (case["must_be_json"], case["missing_checks"]) == (
+        True,
+        ["defaultTest: file://default.js", "unreadable: file://more.yaml"],
+    )
+
+
 def test_an_http_provider_keeps_its_secrets_in_variables(project, serve, monkeypatch):
     server = serve(lambda request: {"data": {"the answer": "a"}})
     shape = {
@@ -280,13 +292,11 @@ def test_private_values_are_replaced_only_where_the_check_still_holds(project):
     own, other = "kim.lee@mail-host.org", "4111 1111 1111 1111"
     checks = [{"type": "contains", "value": "{{mail}}"}, {"type": "not-contains", "value": other}]
     checks.append({"type": "not-regex", "value": own.replace(".", r"\.") + "$"})
+    checks.append({"type": "not-icontains", "value": "mail-host"})
     tests = [{"vars": {"mail": own}, "assert": checks}]
     _, (case,) = imported(project, {"prompts": "Write to {{mail}}", "tests": tests})
     assert not any(part in json.dumps(case) for part in ("kim", "mail-host", other))
-    assert [text.partition(":")[0] for text in case["missing_checks"]] == [
-        "not-contains",
-        "not-regex",
-    ]
+    assert case["missing_checks"] == ["not-contains", "not-regex", "not-icontains"]
     assert statuses(project.json("run", "--agent", "cmd:cat", "--repeats", 1)) == {"error": 1}
 
 

@@ -8,6 +8,10 @@ import re
 from collections import Counter
 from typing import Any
 
+import regex
+
+from trialbook.grading.checks import comparable
+from trialbook.records.limits import MAX_PATTERN_SECONDS
 from trialbook.records.redaction import RedactionSettings
 from trialbook.redaction.personal import Redactor
 
@@ -24,6 +28,18 @@ def literal(text: str) -> str:
 
 def _unescaped(pattern: str) -> str:
     return re.sub(r"\\([bAZn])|\\(.)", lambda m: m[2] or "\n", pattern)
+
+
+def _finds(name: str, check: str, given: Any) -> bool:
+    if isinstance(given, dict | list):
+        parts = given.values() if isinstance(given, dict) else given
+        return any(_finds(name, check, part) for part in parts)
+    if name not in _PATTERNS:
+        return comparable(check) in comparable(str(given))
+    try:
+        return bool(regex.search(check, str(given), timeout=MAX_PATTERN_SECONDS))
+    except (regex.error, TimeoutError) as error:
+        raise ValueError(f"cannot be applied: {error}") from None
 
 
 class CaseRedactor:
@@ -48,6 +64,14 @@ class CaseRedactor:
         return self._check(name, value) if isinstance(value, str | dict) else value
 
     def _check(self, name: str, value: Any) -> Any:
+        clean = self._with_stand_ins(name, value)
+        # It may name a mere part of a private value, such as a card's last digits, or its shape.
+        is_altered = isinstance(value, str) and self.given != self._original
+        if is_altered and _finds(name, value, self._original) > _finds(name, clean, self.given):
+            raise ValueError(PRIVATE_CHECK)
+        return clean
+
+    def _with_stand_ins(self, name: str, value: Any) -> Any:
         plain = _unescaped(value) if name in _PATTERNS else value
         if (clean := self.remark(plain)) == plain:
             return value

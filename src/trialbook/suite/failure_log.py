@@ -1,7 +1,10 @@
 """Reading and writing the failure log, and reading the tables that people kept before it."""
 
+import fcntl
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +54,8 @@ def read_failure(fields: Any) -> Failure:
         fields = {_OTHER_NAMES.get(field_name(key), key): value for key, value in fields.items()}
     read = read_fields(fields, _READERS)
     if missing := [f'"{name}"' for name in _COLUMNS if name not in read]:
-        raise UsageError(f"no {' and no '.join(missing)}; an entry has {', '.join(_COLUMNS)}")
+        parts = f"the task, what happened, and its layer: {', '.join(LAYERS)}"
+        raise UsageError(f"no {' and no '.join(missing)}; an entry has {parts}")
     return Failure(**{"id": failure_id(read["task"], read["happened"]), **read})
 
 
@@ -60,22 +64,36 @@ def failure_id(*parts: object) -> str:
     return "f" + digest(parts)[:7]
 
 
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    """Writers replace the whole file, so they take turns by a lock on its folder."""
+    log_path(root).parent.mkdir(exist_ok=True)
+    folder = os.open(log_path(root).parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
 def append_failures(root: Path, failures: Iterable[Failure]) -> None:
     path = log_path(root)
-    kept = read_text(path) if path.exists() else ""
-    if kept and not kept.endswith("\n"):
-        kept += "\n"
-    write_text(path, kept + "".join(to_json(each) + "\n" for each in failures))
+    with _locked(root):
+        kept = read_text(path) if path.exists() else ""
+        if kept and not kept.endswith("\n"):
+            kept += "\n"
+        write_text(path, kept + "".join(to_json(each) + "\n" for each in failures))
 
 
 def update_failure(root: Path, failure: Failure) -> None:
     """Rewrites the entry's line, and no other."""
-    text = read_text(log_path(root))
-    lines = text.split("\n")
-    for entry in read_jsonl(text):
-        if read_failure(entry.fields).id == failure.id:
-            lines[entry.line - 1] = to_json(failure)
-    write_text(log_path(root), "\n".join(lines))
+    with _locked(root):
+        text = read_text(log_path(root))
+        lines = text.split("\n")
+        for entry in read_jsonl(text):
+            if read_failure(entry.fields).id == failure.id:
+                lines[entry.line - 1] = to_json(failure)
+        write_text(log_path(root), "\n".join(lines))
 
 
 def _entries(path: Path) -> Iterator[Entry]:

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from trialbook.analysis.health.findings import Finding, Item, cases_that
 from trialbook.analysis.health.loosening import loosenings
 from trialbook.analysis.health.window import Counted
-from trialbook.records.case import PlannedCase
+from trialbook.records.case import PlannedCase, plan_case
 from trialbook.store.counts import CaseCounts, case_counts
 from trialbook.store.judged import case_at
 from trialbook.store.runs import StoredRun
@@ -28,10 +28,9 @@ def loosened(
             earlier, was = last.get(key := (stored.run.agent.name, case.case_id), (stored, case))
             last[key] = stored, case
             if is_green and was.failures and was.grading_hash != case.grading_hash:
-                old = case_at(db, earlier, was.position)
-                changes = list(loosenings(old, case_at(db, stored, case.position)))
-                today = suite.get(case.case_id)
-                if changes and (today is None or any(loosenings(old, today.case))):
+                old = PlannedCase(case_at(db, earlier, was.position), *was.hashes)
+                new = PlannedCase(case_at(db, stored, case.position), *case.hashes)
+                if (changes := _changes(old, new)) and _changes(old, suite.get(case.case_id, new)):
                     when = f"failed in {earlier.run.id}, passed in {stored.run.id}"
                     items[case.case_id] = Item(case.case_id, f"{'; '.join(changes)} ({when})")
     if found := list(items.values()):
@@ -42,6 +41,15 @@ def loosened(
             "read the reply with `trialbook show RUN CASE`; unless the check was wrong, restore it",
             found,
         )
+
+
+def _changes(old: PlannedCase, new: PlannedCase) -> list[str]:
+    changes = list(loosenings(old.case, new.case))
+    # With the fields as they were, only the file of a user's own check can have moved the hash.
+    same_fields = plan_case(old.case, []).grading_hash == plan_case(new.case, []).grading_hash
+    if old.case.check_with and same_fields and old.grading_hash != new.grading_hash:
+        changes.append(f"the file of {', '.join(old.case.check_with)} changed")
+    return changes
 
 
 def vanished(

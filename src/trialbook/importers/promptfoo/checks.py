@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from trialbook.importers.private_checks import CaseRedactor, Fields
+from trialbook.importers.private_checks import PRIVATE_CHECK, CaseRedactor, Fields
 from trialbook.importers.promptfoo.assertions import Assertion, Carried, carry, refuse_unknown
 from trialbook.importers.promptfoo.files import is_file_reference, listed, read_value
 from trialbook.importers.promptfoo.losses import Account, NoCounterpartError, Row
@@ -19,6 +19,7 @@ _KNOWN_KEYS = (
     *("type", "value", "threshold", "weight", "metric", "transform", "contextTransform"),
     *("provider", "config", "rubricPrompt", "assert", "description"),
 )
+_IS_DATA = re.compile(r"\.(ya?ml|json)$")
 _NO_CHANGE = re.compile(r"\s*(return\s+)?output;?\s*")
 _PARSING = re.compile(r"\s*(return\s+)?JSON\.parse\(output\);?\s*")
 _STRICTER = "stricter: every assertion must pass, where a threshold let some fail"
@@ -39,6 +40,7 @@ class Checks:
         self.fields: Fields = {}
         self.missing: list[str] = []
         self.metrics: list[str] = []
+        self._read: set[str] = set()
         self._renderer, self._redactor = renderer, redactor
         self._folder, self._drop, self._account = folder, drop, account
 
@@ -49,11 +51,9 @@ class Checks:
         weighed = weighed or group.get("threshold") is not None
         for entry in listed(group.get("assert")):
             is_typed = isinstance(entry, dict) and isinstance(entry.get("type"), str)
-            if is_file_reference(entry) and not re.search(r"\.(js|py)\b", entry):
-                found = listed(read_value(entry, self._folder))
-                self.add_all(
-                    {"assert": [each for each in found if each != entry]}, options, weighed
-                )
+            if is_file_reference(entry) and _IS_DATA.search(entry) and entry not in self._read:
+                self._read.add(entry)
+                self.add_all({"assert": read_value(entry, self._folder)}, options, weighed)
             elif not is_typed:
                 self.lose("unreadable", entry, 'an assertion needs a "type"')
             elif entry.get("weight") == 0:
@@ -70,7 +70,12 @@ class Checks:
         self._account.rows[Row(kind, "lost", note=self._redactor.remark(reason))] += 1
         # A pattern's backslashes would hide a private value from the redactor.
         text = printed(value).replace("\\", "") if "regex" in kind else printed(value)
-        quoted = clip(self._redactor.remark(text).strip(), _LONGEST_QUOTE)
+        # A part of a private value is not recognised, and so is not quoted at all.
+        quoted = (
+            ""
+            if reason == PRIVATE_CHECK
+            else clip(self._redactor.remark(text).strip(), _LONGEST_QUOTE)
+        )
         self.missing.append(f"{kind}: {quoted}" if quoted else kind)
 
     def _add(self, entry: dict[str, Any], options: dict[str, Any], weighed: bool) -> None:

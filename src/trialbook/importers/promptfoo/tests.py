@@ -43,11 +43,14 @@ class TestReader:
     def tests(self) -> list[Test]:
         config, name = self._config, self._path.name
         defaults = self._read(config.get("defaultTest"), "defaultTest")
+        if (unread := config.get("defaultTest")) and not defaults:
+            # Its assertions are unknown, so every case lacks them.
+            defaults = [Test(name, {"assert": [{"type": "defaultTest", "value": unread}]})]
         tests = self._read(config.get("tests"), "tests")
         if not config.get("tests") and not config.get("scenarios"):
             tests = [Test(name, {})]
         for place, scenario in self._items(config.get("scenarios"), "scenarios", self._path, 0):
-            rows = self._read(scenario.get("config"), f"{place}.config") or [Test(place, {})]
+            rows = self._read(scenario.get("config") or {}, f"{place}.config")
             own = self._read(scenario.get("tests") or {}, f"{place}.tests")
             refuse_too_many(len(tests) + len(rows) * len(own))
             tests += [
