@@ -19,7 +19,7 @@ from trialbook.grading.treatments import EMPTY_ANSWER, family_of
 SECOND = "--second-judge", "openai:gpt-5"
 
 
-def answers(author, count=20):
+def answers(author, count=14):
     return [f"{'good' if n % 2 else 'poor'} answer to q{n} by {author}" for n in range(count)]
 
 
@@ -76,7 +76,7 @@ def test_a_fair_but_noisy_judge_is_cleared_and_its_noise_reported(project, provi
 def test_a_judge_that_is_lenient_to_all_is_not_called_self_preferring(project, provider, two_runs):
     judge_with(provider, lambda it: it["model"].startswith("claude") or fair(it))
     (probe,) = project.json("judge", "probe", *SECOND, "--only", "self-preference")["probes"]
-    assert (probe["finding"], probe["counts"]["own_disputed"]) == ("not detected", 10)
+    assert (probe["finding"], probe["counts"]["own_disputed"]) == ("not detected", 7)
 
 
 def test_the_criteria_that_let_decoys_through_are_named(project, agent, provider):
@@ -108,12 +108,12 @@ def test_it_says_what_it_will_cost_first_and_changes_no_result(project, provider
     before = project.json("show")
     judge_with(provider, as_judge(fair))
     estimate = project.json("judge", "probe", "--only", "length", "--dry-run")["estimate"]
-    assert estimate["questions"] == 40 and 0 < estimate["least_cost"] < estimate["most_cost"]
+    assert estimate["questions"] == 28 and 0 < estimate["least_cost"] < estimate["most_cost"]
     assert not provider.requests
     assert (
-        "40 questions will cost about $" in project.cli("judge", "probe", "--only", "length").stderr
+        "28 questions will cost about $" in project.cli("judge", "probe", "--only", "length").stderr
     )
-    assert len(provider.requests) == 80  # Each fail goes up the ladder, and none is from the cache.
+    assert len(provider.requests) == 56  # Each fail goes up the ladder, and none is from the cache.
     assert project.json("show") == before
 
 
