@@ -138,6 +138,15 @@ def test_keys_are_private_never_copied_and_never_lost(project, provider, units):
     assert not list(units.iterdir())
 
 
+def test_keys_beside_units_in_the_repository_stay_out_of_git(project):
+    project.cases(*numbered(1))
+    project.commit()
+
+    project.cli("install", "timer", "--out", "deploy", code=0)
+
+    assert project.git("check-ignore", "deploy/trialbook-project.env")
+
+
 def test_another_projects_units_are_left_alone(project, units, monkeypatch):
     project.cases(*numbered(1))
     project.cli("install", "timer", code=0)

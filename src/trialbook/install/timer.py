@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from trialbook.install.generated import (
 )
 from trialbook.install.needs import NEEDS_A_BASELINE, Needs, needs_of, time_of_day
 from trialbook.records.errors import UsageError
+from trialbook.store.database import keep_out_of_git
 from trialbook.suite.files import shown, write_text
 from trialbook.suite.project import find_project, find_root
 
@@ -65,6 +66,13 @@ class _Units(NamedTuple):
         return [self.path(job, kind) for job in jobs for kind in kinds]
 
 
+class _Job(NamedTuple):
+    name: str
+    calendar: str
+    arguments: list[str]
+    after: str | None = None
+
+
 def install_timer(
     *,
     agent: str | None = None,
@@ -82,41 +90,31 @@ def install_timer(
     if taken := [path for path in units.paths if is_foreign(path, signed)]:
         raise UsageError(f"{shown(taken[0])} is not this project's; choose another --name")
     keys = (units.folder if folder else _settings_folder() / "trialbook") / f"{units.name}.env"
-    kept = {name: os.environ[name] for name in ("PATH", "TRIALBOOK_DB") if name in os.environ}
-    nightly = flags(agent=agent, allow_inconclusive=allow_inconclusive, alert=alert)
-    jobs = {
-        "nightly": (f"*-*-* {hour:02}", ["nightly", *nightly]),
-        # Later, and after the night's run has ended, for that is the one it audits.
-        "audit": (
-            f"*-*-01 {(hour + 1) % 24:02}",
-            ["judge", "audit", *flags(batch=True, alert=alert)],
-        ),
-    }
-    texts = {}
-    for job, (days_and_hour, arguments) in jobs.items():
-        shared = {"signature": signed, "description": f"trialbook {job} ({units.name})"}
-        texts[units.path(job, "service")] = _SERVICE.format(
-            **shared,
-            after=f"After={units.path('nightly', 'service').name}\n" if job == "audit" else "",
-            root=_path(project.root),
-            environment=_words(f"{name}={value}" for name, value in kept.items()),
-            keys=_path(keys),
-            command=_words([*TRIALBOOK, *arguments]).replace("$", "$$"),
-        )
-        calendar = f"{days_and_hour}:{minute:02}:00"
-        texts[units.path(job, "timer")] = _TIMER.format(**shared, calendar=calendar)
-    for path, text in texts.items():
+    nightly = ["nightly", *flags(agent=agent, allow_inconclusive=allow_inconclusive, alert=alert)]
+    audit = ["judge", "audit", *flags(batch=True, alert=alert)]
+    jobs = [
+        _Job("nightly", f"*-*-* {hour:02}:{minute:02}:00", nightly),
+        # After the night's run has ended, for that is the one it audits.
+        _Job("audit", f"*-*-01 {(hour + 1) % 24:02}:{minute:02}:00", audit, after="nightly"),
+    ]
+    for path, text in [each for job in jobs for each in _texts(job, units, project.root, keys)]:
         write_text(path, text)
-    written = [*texts, *([keys] if _add_keys(keys, needs) else [])]
-    timers = [units.path(job, "timer").name for job in jobs if job == "nightly" or needs.judged]
-    advice = [
-        *([f"fill in {', '.join(needs.required)} in {shown(keys)}"] if needs.required else []),
-        *([] if needs.has_baseline else [NEEDS_A_BASELINE]),
-        *([] if alert else ["no --alert was given, so a regression shows only in the journal"]),
-        *([] if needs.judged else ["no case has a rubric, so there is no judge to audit yet"]),
-        *([f"to link them: systemctl --user link {shlex.join(map(str, texts))}"] if folder else []),
-        "to start: systemctl --user daemon-reload && "
-        f"systemctl --user enable --now {' '.join(timers)}",
+    written = units.paths + [keys] * _add_keys(keys, needs)
+    advice = []
+    if needs.required:
+        advice.append(f"fill in {', '.join(needs.required)} in {shown(keys)}")
+    if not needs.has_baseline:
+        advice.append(NEEDS_A_BASELINE)
+    if not alert:
+        advice.append("no --alert was given, so a regression shows only in the journal")
+    if not needs.judged:
+        advice.append("no case has a rubric, so there is no judge to audit yet")
+        jobs.pop()
+    if folder:
+        advice.append(f"to link them: systemctl --user link {shlex.join(map(str, units.paths))}")
+    timers = " ".join(units.path(job.name, "timer").name for job in jobs)
+    advice += [
+        f"to start: systemctl --user daemon-reload && systemctl --user enable --now {timers}",
         "to run while you are logged out: loginctl enable-linger",
     ]
     return Installed(written, advice=advice)
@@ -132,6 +130,21 @@ def remove_timer(*, name: str | None = None, folder: str | None = None) -> Insta
         (units.folder / "timers.target.wants" / timer).unlink(missing_ok=True)
     stop = f"systemctl --user stop {' '.join(timers)} && systemctl --user daemon-reload"
     return Installed(removed=removed, advice=[f"to finish: {stop}", "the file of keys is kept"])
+
+
+def _texts(job: _Job, units: _Units, root: Path, keys: Path) -> Iterator[tuple[Path, str]]:
+    shared = {"signature": signature("timer", root), "description": f"{units.name}: {job.name}"}
+    kept = (name for name in ("PATH", "TRIALBOOK_DB") if name in os.environ)
+    service = _SERVICE.format(
+        **shared,
+        after=f"After={units.path(job.after, 'service').name}\n" if job.after else "",
+        root=_path(root),
+        environment=_words(f"{name}={os.environ[name]}" for name in kept),
+        keys=_path(keys),
+        command=_words([*TRIALBOOK, *job.arguments]).replace("$", "$$"),
+    )
+    yield units.path(job.name, "service"), service
+    yield units.path(job.name, "timer"), _TIMER.format(**shared, calendar=job.calendar)
 
 
 def _settings_folder() -> Path:
@@ -156,6 +169,7 @@ def _add_keys(path: Path, needs: Needs) -> bool:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
+    keep_out_of_git(path)
     with path.open("a", encoding="utf-8") as file:
         file.write(("\n" if known else _KEYS_HEADING) + "".join(missing))
     return True
