@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format benchmark lock
+.PHONY: demo test test-agents test-projects lint format benchmark lock programs
 
 demo: .venv/installed
 	$(BIN)/trialbook demo
 
-test: lint
+test: programs lint
 	$(BIN)/pytest -n 3
+
+# The real Claude Code, Codex and mini-swe-agent, which must be on PATH, against a mock model.
+test-agents: .venv/installed
+	tests/real/loopback_only.sh $(BIN)/pytest tests/real/test_coding_agents.py
+
+# Tasks on real projects. Needs the package registries, npm and PostgreSQL.
+test-projects: programs .venv/installed
+	$(BIN)/pytest -n 2 tests/real/test_projects.py
+
+programs:
+	@sh .ci/programs
 
 lint: .venv/installed
 	$(BIN)/ruff check src tests benchmarks

@@ -2,8 +2,10 @@
 
 import gc
 import io
+import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -33,7 +35,7 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from trialbook.records.errors import TrialbookError, UsageError
+        from trialbook.records.errors import TrialbookError
 
         try:
             return super().invoke(ctx)
@@ -43,11 +45,14 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (TrialbookError, OSError) as error:
-            _explain(getattr(error, "problems", [str(error)]))
-            ctx.exit(2 if isinstance(error, UsageError) else 3)
+            from trialbook.cli.endings import ending_of
+
+            code, problems = ending_of(error)
+            _explain(problems)
+            ctx.exit(code)
 
 
-def _explain(problems: list[str]) -> None:
+def _explain(problems: Sequence[str]) -> None:
     from trialbook.records.limits import clip
     from trialbook.report.text import one_line
 
@@ -93,6 +98,10 @@ for command in (
 
 
 def main() -> None:
+    if installing.COMPLETION_VARIABLE in os.environ:
+        from trialbook.cli.completing import add_completions
+
+        add_completions(cli)
     # Imports and results make many objects and little garbage.
     gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):

@@ -29,13 +29,14 @@ service() {
   before=$(listening); waited=0; heard=0; ended="$out/service-$1.exit"; rm -f "$ended"
   ("$shell" -e "$scripts/service-$1"; echo $? >"$ended") </dev/null >"$out/service-$1.log" 2>&1 &
   while :; do
-    if [ -s "$ended" ] && [ "$(cat "$ended")" != 0 ]; then
+    code=$(cat "$ended" 2>/dev/null)
+    if [ "${code:-0}" != 0 ]; then
       echo "service $1 failed: $(tail -n 5 "$out/service-$1.log")" >&2; exit 1
     elif [ -s "$scripts/ready-$1" ]; then
       "$shell" "$scripts/ready-$1" </dev/null >/dev/null 2>&1 && return
     else
       [ "$(listening)" != "$before" ] && heard=$((heard + 1))
-      [ -s "$ended" ] || [ $heard -gt 10 ] || [ $waited -gt 200 ] && return
+      [ -n "$code" ] || [ $heard -gt 10 ] || [ $waited -gt 200 ] && return
     fi
     waited=$((waited + 1)); sleep 0.1
   done
