@@ -10,6 +10,8 @@ from servers import Server, model, reply, verdict
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["coding"]
+
 # Slow checks against real programs run only when named: pytest tests/real
 collect_ignore = ["real"]
 

@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import threading
 import tracemalloc
 
 import pytest
@@ -28,6 +29,28 @@ def test_runs_that_make_and_share_one_database_all_finish(project):
         project.sql("SELECT count(*), count(output) FROM trials GROUP BY run_id")
         == [(150, 150)] * 3
     )
+
+
+def test_two_runs_and_a_review_write_at_once_and_lose_no_row(project, agent, provider):
+    project.cases(*numbered(10, rubric="x"))
+    reviewed = project.json("run", "--repeats", 1, code=0)["run_id"]
+    project.cases(*numbered(100))
+    both_running = threading.Barrier(3)
+
+    def answer(request):
+        if request.json["input"] == "q0":
+            both_running.wait(60)
+        return reply()
+
+    agent.answer = answer
+    processes = [project.spawn("run", "--repeats", 1, "--concurrency", 1) for _ in range(2)]
+    both_running.wait(60)
+
+    project.cli("review", reviewed, input="p" * 10, code=0)
+
+    assert [each.communicate(timeout=90)[1] for each in processes] == ["", ""]
+    assert project.sql("SELECT count(*) FROM trials WHERE status = 'pass'") == [(210,)]
+    assert project.sql("SELECT count(*) FROM agreement") == [(10,)]
 
 
 def test_memory_does_not_grow_with_the_replies(project):

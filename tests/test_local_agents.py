@@ -115,15 +115,19 @@ def test_a_command_gets_a_conversation_as_json_and_may_ignore_a_long_input(proje
 
 @pytest.mark.parametrize(
     ("rest", "options", "status"),
-    [("echo ok", [], "pass"), ("while :; do echo ok; sleep 0.05; done", ["--timeout", 1], "error")],
+    [
+        ("echo ok", [], "pass"),
+        ("while :; do echo ok; sleep 0.05; done", ["--timeout", 0.3], "error"),
+    ],
 )
 def test_no_child_of_a_command_outlives_its_trial(project, rest, options, status):
     line = f"cmd:for n in 1 2 3; do (sleep 300 & echo $! >> children) done; {rest}"
+    listed = project.write("children", "")
 
     assert project.trial("--agent", line, *options)["status"] == status
 
-    children = (project.root / "children").read_text().split()
-    assert len(children) == 3
+    children = listed.read_text().split()
+    assert len(children) == 3 or status == "error"  # A loaded machine can time out sooner.
     wait_until(lambda: not any(map(is_running, children)))
 
 

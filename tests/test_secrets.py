@@ -80,6 +80,16 @@ def test_the_judges_key_is_masked(project, agent, provider, leaks, monkeypatch):
     assert leaks("run") == []
 
 
+def test_a_refusal_that_quotes_a_program_is_masked(project, leaks):
+    project.settings("""
+        [agents.a]
+        url = "http://127.0.0.1:${TRIALBOOK_PORT}/"
+        start = "echo bad key $AGENT_TOKEN; exit 1"
+    """)
+
+    assert "exit code 1: bad key [masked]" in project.refusal("run", "--no-judge")
+
+
 def test_checks_see_a_leaked_secret_and_new_checks_never_see_its_mask(project, agent, monkeypatch):
     monkeypatch.setenv("AGENT_TOKEN", CANARY)
     project.settings('[agents.a]\nurl = "${AGENT_URL}"\nheaders = { X-Id = "${AGENT_TOKEN}" }')
