@@ -1,13 +1,15 @@
 """Whether an agent is better or worse than it was, and since which run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from functools import cache
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from trialbook.analysis.comparable import common_cases
 from trialbook.records.errors import UsageError
-from trialbook.stats.paired import Finding, paired_test
-from trialbook.store import counts, runs
+from trialbook.stats.paired import Finding, Pair, paired_test
+from trialbook.stats.rates import Tally
+from trialbook.store import counts
 from trialbook.store.runs import StoredRun
 
 _CHANGED = ("regressed", "improved")
@@ -26,10 +28,22 @@ class Outlook(NamedTuple):
     since: StoredRun | None = None
 
 
+class _Tallied(NamedTuple):
+    stored: StoredRun
+    tallies: dict[str, Tally]
+
+
 def outlooks(db: Connection, newest_first: Iterable[StoredRun]) -> list[Outlook]:
     """One for each suite that the finished runs of an agent cover, with a regression first."""
-    finished = [stored for stored in newest_first if counts.is_finished(db, stored)]
-    found = [_outlook(db, suite, len(ids)) for ids, suite in _by_suite(db, finished)]
+    suites: list[list[_Tallied]] = []
+    for stored in newest_first:
+        if counts.is_finished(db, stored):
+            run = _Tallied(stored, {c.case_id: c.tally for c in counts.case_counts(db, stored)})
+            if suite := next((each for each in suites if _same_suite(each[0], run)), None):
+                suite.append(run)
+            else:
+                suites.append([run])
+    found = [_outlook(db, suite) for suite in suites]
     return sorted(found, key=lambda outlook: outlook.verdict != "regressed")
 
 
@@ -56,33 +70,33 @@ def turning_point(
     return 1, None
 
 
-def _outlook(db: Connection, suite: list[StoredRun], cases: int) -> Outlook:
+def _outlook(db: Connection, suite: list[_Tallied]) -> Outlook:
+    @cache
     def finding(older: int, newer: int) -> Finding | None:
-        try:
-            pairs = common_cases(db, suite[older], suite[newer], allow_others=True).pairs
-        except UsageError:  # They have no unchanged case in common.
-            return None
-        return paired_test([(old.tally, new.tally) for old, new in pairs]).verdict
+        pairs = _pairs(db, suite[older], suite[newer])
+        return paired_test(pairs).verdict if pairs else None
 
-    if len(suite) < 2:
-        return Outlook(suite, cases)
-    before, since = turning_point(len(suite), finding)
-    if (verdict := finding(before, 0)) is None:
-        return Outlook(suite, cases)
-    return Outlook(suite, cases, verdict, suite[before], None if since is None else suite[since])
+    found, cases = [each.stored for each in suite], len(suite[0].tallies)
+    if len(suite) > 1:
+        before, since = turning_point(len(suite), finding)
+        if verdict := finding(before, 0):
+            return Outlook(
+                found, cases, verdict, found[before], None if since is None else found[since]
+            )
+    return Outlook(found, cases)
 
 
-def _by_suite(
-    db: Connection, newest_first: Sequence[StoredRun]
-) -> list[tuple[set[str], list[StoredRun]]]:
-    """Runs that share most of their cases: a suite may grow, but its smoke set is another one."""
-    suites: list[tuple[set[str], list[StoredRun]]] = []
-    for stored in newest_first:
-        ids = set(runs.case_ids(db, stored))
-        for newest_ids, members in suites:
-            if 2 * len(ids & newest_ids) > len(ids | newest_ids):
-                members.append(stored)
-                break
-        else:
-            suites.append((ids, [stored]))
-    return suites
+def _pairs(db: Connection, before: _Tallied, after: _Tallied) -> list[Pair]:
+    old, new = before.stored, after.stored
+    if (old.cases_hash, old.grading.judge) == (new.cases_hash, new.grading.judge):
+        return [(before.tallies[case_id], tally) for case_id, tally in after.tallies.items()]
+    try:
+        return [(a.tally, b.tally) for a, b in common_cases(db, old, new, allow_others=True).pairs]
+    except UsageError:  # They have no unchanged case in common.
+        return []
+
+
+def _same_suite(one: _Tallied, other: _Tallied) -> bool:
+    """They share most of their cases: a suite may grow, but its smoke set is another one."""
+    shared = len(one.tallies.keys() & other.tallies.keys())
+    return 2 * shared > len(one.tallies) + len(other.tallies) - shared

@@ -54,7 +54,8 @@ def _explained(db: Connection, root: Path, outlook: Outlook) -> dict[str, Any]:
             changes = all_changes(db, root, before.origin, since.origin)
         commits = _subjects(root, before.run.git.sha, since.run.git.sha)
     shifts = {each.case_id: each for each in comparison.shifts} if comparison else {}
-    fell = {name for name, each in shifts.items() if each.shift not in ("improved", "higher")}
+    down = (name for name, each in shifts.items() if each.shift not in ("improved", "higher"))
+    fell = {name: place for place, name in enumerate(down)}
     worrying = worst_first(c for c in result.results if not c.passed or c.case_id in fell)
     return {
         "outlook": outlook,
@@ -64,7 +65,7 @@ def _explained(db: Connection, root: Path, outlook: Outlook) -> dict[str, Any]:
         "changes": changes,
         "commits": commits,
         "shifts": shifts,
-        "worrying": sorted(worrying, key=lambda case: case.case_id not in fell),
+        "worrying": sorted(worrying, key=lambda case: fell.get(case.case_id, len(fell))),
         "points": points_of(db, outlook.runs),
     }
 

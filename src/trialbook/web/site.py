@@ -18,6 +18,7 @@ from trialbook.web import (
     history_pages,
     judge_pages,
     run_pages,
+    upkeep_pages,
 )
 from trialbook.web.guards import protective_headers, refusal
 from trialbook.web.visit import Page, Redirect, Visit
@@ -54,6 +55,8 @@ _ROUTES: tuple[tuple[str, str, View], ...] = (
     ("GET", "/review", judge_pages.review),
     ("POST", "/review", judge_pages.label),
     ("GET", "/judge", judge_pages.calibration),
+    ("GET", "/health", upkeep_pages.health),
+    ("GET", "/failures", upkeep_pages.failures),
 )
 
 

@@ -80,14 +80,17 @@ def trend(oldest_first: Sequence[Point], address: Address) -> Chart:
     for place, point in enumerate(oldest_first):
         if place == 0 or point.series != oldest_first[place - 1].series:
             lines.append(Line([]))
-        title = f"{minute(point.ran_at)}: {percent(point.pass_rate)} ({span(point.interval)})"
+        which = " ".join(filter(None, (minute(point.ran_at), point.agent_model)))
+        title = f"{which}: {percent(point.pass_rate)} ({span(point.interval)})"
         if point.changed:
             changed = ", ".join(point.changed)
             title += f"; changed: {changed}"
             marks.append(Tick(_along(place - 0.5, count), clip(changed, 24)))
         x, y = _along(place, count), axis.y(point.pass_rate)
         lines[-1].dots.append(Dot(x, y, title, axis.span(point.interval), address(point.run_id)))
-    names = [short_sha(p.git_sha) if p.git_sha else minute(p.ran_at)[5:] for p in oldest_first]
+    one_day = oldest_first[0].ran_at[:10] == oldest_first[-1].ran_at[:10]
+    when = slice(11, 16) if one_day else slice(5, 10)
+    names = [short_sha(p.git_sha) if p.git_sha else p.ran_at[when] for p in oldest_first]
     return Chart("The pass rate of each run", lines, _x_ticks(names), axis.ticks, marks)
 
 

@@ -8,7 +8,6 @@ import msgspec
 
 from trialbook.analysis.summary import CaseResult, RunResult
 from trialbook.analysis.transcripts import CaseTranscripts, Transcript
-from trialbook.records.base import to_json
 from trialbook.records.case import Case
 from trialbook.records.fold import WORST_FIRST
 from trialbook.records.trial import ToolCall, Trial
@@ -75,7 +74,7 @@ def contrasted(
 def given(case: Case) -> Iterator[Said]:
     """What every trial of the case starts from."""
     if isinstance(case.input, str):
-        yield Said("user", case.input)
+        yield Said("task" if case.task else "user", case.input)
     for message in case.input if isinstance(case.input, tuple) else ():
         yield Said(message["role"], message.get("content") or message.get("tool_calls") or "")
 
@@ -96,11 +95,6 @@ def exchanged(case: Case, trial: Trial) -> Iterator[Said]:
 def expectations(case: Case) -> dict[str, list[Any]]:
     """The fields that say how the case is graded, each as a list, under the names users type."""
     fields = msgspec.to_builtins(case)
-    for name in ("must_call", "must_not_call"):
-        fields[name] = [
-            f"{call.name} {to_json(call.arguments)}" if call.arguments else call.name
-            for call in getattr(case, name)
-        ]
     if case.task:
         fields |= {"repo_ref": case.task.commit[:12]} | msgspec.to_builtins(case.task.exam)
         fields["hidden"] = list(case.task.exam.hidden)
