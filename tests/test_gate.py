@@ -220,6 +220,20 @@ def test_a_live_baseline_shows_that_a_case_became_flaky(project, agent, serve):
     assert project.json("resume", code=1) == result
 
 
+def test_a_broken_live_baseline_excuses_nothing(project, agent, serve):
+    shop, old = Shop(project, agent, 60), serve(lambda request: Response("not here", 404))
+    shop.record("--repeats", 3)
+    shop.answers(9, FAIL, PASS)
+
+    result = project.json("gate", "--live", old.url, "--allow-inconclusive", code=3)
+
+    assert "gives only errors" in result["stopped"]
+
+
+def test_ungraded_rubrics_give_no_verdict(judged):
+    assert api.gate(judge=False, allow_inconclusive=True).exit_code == 3
+
+
 def test_a_stored_run_is_decided_with_no_call(project, agent):
     shop = Shop(project, agent, 60)
     shop.record()

@@ -78,6 +78,7 @@ class GateResult(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def gate_result(standing: Standing, root: Path, stopped: str | None = None) -> GateResult:
+    stopped = stopped or standing.live_trouble
     db, baseline, guarded = standing.db, standing.policy.baseline, standing.guarded
     stored = runs.load_grading(db, standing.stored.grading_key)  # Replies may have named a model.
     first_tries = [

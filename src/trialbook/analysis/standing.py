@@ -60,6 +60,14 @@ class Standing:
         return sum(case.trials - case.pending for case in self.live_cases.values())
 
     @property
+    def live_trouble(self) -> str | None:
+        """Its errors would count against the baseline, and so excuse the candidate."""
+        errors = sum(case.agent_errors for case in self.live_cases.values())
+        if errors and errors == self.live_calls:
+            return "the live baseline gives only errors; repair it, or gate without --live"
+        return None
+
+    @property
     def is_over(self) -> bool:
         cases = (*self.cases, *self.live_cases.values())
         return not any(case.pending or case.ungraded for case in cases) and not any(self.wanted())
@@ -72,6 +80,8 @@ class Standing:
 
     def wanted(self) -> tuple[list[int], list[int]]:
         """The positions to run once more, on the candidate and on the live baseline."""
+        if self.live_trouble:
+            return [], []
         step = self.step
         positions = [self.guarded[index].position for index in step.candidate]
         for case in self.new:

@@ -50,7 +50,7 @@ async def abisect(
     async with Session(project, progress) as session:
         options, (today,), cases, _ = await prepare(session, [agent], suite, **choices)
         judge = session.ladder.identity if session.ladder else None
-        calibration = judge and calibrated(session.open(create=True), judge.hash)
+        calibration = calibrated(session.open(create=True), judge.hash) if judge else None
         if options.max_cost is not None:
             await session.require_prices([today])
     tasks = any(each.case.task for each in cases)
@@ -85,7 +85,7 @@ async def abisect(
         subject=subject,
         files=files,
         likely=search.case is None and bool(search.visits),
-        case_id=search.case and search.case.case.id,
+        case_id=search.case.case.id if search.case else None,
         stopped=stopped,
         candidates=search.left,
         commits=int(ask_git(root, "rev-list", "--count", f"{good}..{bad}", "--") or 0),

@@ -59,10 +59,9 @@ def baseline(run: str | None, as_json: bool, **arguments: Any) -> None:
     Run again, it pays only for the cases that are new, edited or doing better.
     """
     from trialbook.api import deciding
-    from trialbook.cli.working import work
 
     if run is None:
-        report_decision(work(deciding.abaseline, as_json, **arguments), as_json)
+        report_decision(_work(deciding.abaseline, as_json, arguments), as_json)
     report_decision(_from_run(deciding.baseline_from_run, run, arguments), as_json)
 
 
@@ -79,11 +78,20 @@ def baseline(run: str | None, as_json: bool, **arguments: Any) -> None:
 def gate(run: str | None, as_json: bool, **arguments: Any) -> None:
     """Decide in the fewest calls whether the agent is worse than its baseline."""
     from trialbook.api import deciding
-    from trialbook.cli.working import work
 
     if run is None:
-        report_decision(work(deciding.agate, as_json, **arguments), as_json)
+        report_decision(_work(deciding.agate, as_json, arguments), as_json)
     report_decision(_from_run(deciding.gate_run, run, arguments), as_json)
+
+
+def _work(function: Callable[..., Any], as_json: bool, arguments: dict[str, Any]) -> Any:
+    from trialbook.cli.working import work
+
+    try:
+        return work(function, as_json, **arguments)
+    except click.exceptions.Exit:  # The run as it stands may look finished, but nothing is decided.
+        common.print_error("interrupted before its end; `trialbook resume` carries it on")
+        raise
 
 
 def _from_run(function: Callable[..., Any], run: str, arguments: dict[str, Any]) -> Any:

@@ -48,8 +48,12 @@ async def _settle(session: Session, engine: Engine, jobs: Sequence[Job]) -> str 
     for last_try in (False, True):
         await session.finish_pending(engine, jobs)
         errored = [(job, slots) for job in jobs if (slots := trials.errored_slots(db, job.stored))]
-        if engine.stopped or not errored:
+        if engine.stopped:
             return engine.stopped
+        if not all(counts.is_finished(db, job.stored) for job in jobs):
+            return "a rubric needs a judge, and none was chosen"
+        if not errored:
+            return None
         if not last_try:
             for job, slots in errored:
                 Journal(db).reopen(job.stored, slots)

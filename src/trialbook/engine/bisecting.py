@@ -81,8 +81,8 @@ class Bisection:
                 skipped.add(commit)
                 self.visits.append(Visit(commit, "skipped", self.calls - calls, None, str(error)))
                 continue
-            finding = "bad" if is_bad else "good"
-            self.visits.append(Visit(commit, finding, self.calls - calls, self._run_id))
+            spent = self.calls - calls
+            self.visits.append(Visit(commit, "bad" if is_bad else "good", spent, self._run_id))
             bad, goods = (commit, goods) if is_bad else (bad, [*goods, commit])
             self.left = candidates(self._root, bad, goods)
 

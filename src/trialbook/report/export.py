@@ -11,6 +11,7 @@ from trialbook.analysis.comparable import require_finished
 from trialbook.records.archive import EndLine
 from trialbook.records.base import to_json
 from trialbook.records.run import Slot
+from trialbook.report.text import inert
 from trialbook.store import runs
 from trialbook.store.archive import lines_of
 from trialbook.store.runs import StoredRun
@@ -70,5 +71,8 @@ def _table(db: Connection, stored: StoredRun) -> Iterator[tuple[object, ...]]:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    """A spreadsheet would run a cell that starts like a formula, and a terminal its escapes."""
+    if not isinstance(cell, str):
+        return cell
+    text = inert(cell.replace("\r\n", "\n"))
+    return f"'{text}" if _FORMULA.match(text) else text

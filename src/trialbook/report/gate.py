@@ -75,7 +75,8 @@ def growth_line(growth: Growth) -> str:
 def _what_next(result: GateResult, cases: dict[str, GatedCase], listed: list[str]) -> Iterator[str]:
     if result.stopped:
         yield f"stopped: {one_line(result.stopped)}"
-        yield f"to carry on: trialbook resume {result.run_id}"
+        if "--live" not in result.stopped:
+            yield f"to carry on: trialbook resume {result.run_id}"
         return
     if passing := [c for c in result.unguarded_cases if cases[c].passes]:
         yield one_line(f"passing now: {some_of(passing)}; `trialbook baseline` will guard them")
