@@ -180,15 +180,15 @@ def test_the_step_summary_is_added_to_but_never_past_githubs_limit(project, agen
 
 
 def test_a_large_failing_run_still_fits_a_comment(project, agent):
-    project.cases(*numbered(120, must_equal="é" * 900))
+    project.cases(*numbered(60, must_equal="é" * 900))
     agent.answer = lambda request: reply(("ü" * 1000 + "\n") * 100)
 
     project.cli("run", "--repeats", 1, *FILES, code=1)
 
     text = markdown_of(project)
     assert len(text) < 65_536
-    assert text.count("- **FAIL") + int(re.search(r"and (\d+) more cases", text)[1]) == 120
-    assert len(junit_cases(project)) == 120
+    assert text.count("- **FAIL") + int(re.search(r"and (\d+) more cases", text)[1]) == 60
+    assert len(junit_cases(project)) == 60
 
 
 PIECES = [

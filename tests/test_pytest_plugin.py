@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from projects import numbered
-from servers import model, reply
+from servers import reply
 
 CASES = (
     {"id": "greets", "input": "Hello", "tags": ["smoke"], "must_include": "ok"},
@@ -37,11 +37,10 @@ def outcomes(project, *arguments, code):
     return printed, {test.get("name"): test[0].tag if len(test) else "passed" for test in tests}
 
 
-def test_each_case_is_a_test_and_all_are_one_run(project, agent, provider):
-    project.cases(*CASES, {"id": "judged", "input": "Hi", "rubric": "Kind"})
+def test_each_case_is_a_test_and_all_are_one_run(project, agent):
+    project.cases(*CASES, {"id": "costs", "input": "Hi", "max_cost": 1})
     project.write("pytest.ini", "[pytest]\ntestpaths = tests\naddopts = --strict-markers\n")
     project.write("tests/test_unit.py", "def test_unit(): pass")
-    provider.answer = model(lambda body: "no verdict")
     together = threading.Barrier(4, timeout=60)
     agent.answer = lambda request: (together.wait(), reply("ok \x1b[2J\n::error::x"))[1]
 
@@ -52,7 +51,7 @@ def test_each_case_is_a_test_and_all_are_one_run(project, agent, provider):
         "greets": "passed",
         "refunds": "failure",  # Although it has the tag "skip".
         "says bye": "passed",
-        "judged": "error",
+        "costs": "error",  # The agent tells no cost.
     }
     assert "FAIL 0/3  deterministic: tool not called: refund\n  user\n  | Refund me" in printed
     assert "Traceback" not in printed and "\x1b" not in printed and "\n::" not in printed
