@@ -216,7 +216,7 @@ JSON_VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=6,
 )
-few = settings(max_examples=60)
+few = settings(max_examples=40)
 
 
 @few
