@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from coding import FIX, write_task
 from projects import numbered
 
 # Each case has a failure of its own now and then, by a count that all commits share.
@@ -174,6 +175,15 @@ def test_no_commit_is_blamed_for_a_change_outside_the_repository(project, good, 
     assert (
         "itself now fails the gate" in project.cli("bisect", good, "--agent", SHELL, code=3).stdout
     )
+
+
+def test_a_coding_agent_is_bisected_on_todays_tasks(calc):
+    write_task(calc, check="grep -q 'a + b' calc.py")
+    calc.write("agent.sh", FIX)
+    good = calc.commit()
+    shas = commits(calc, 2, {1: {"agent.sh": "true"}})
+
+    assert calc.json("bisect", good, "--agent", SHELL, code=0)["commit"] == shas[1]
 
 
 def test_what_cannot_be_bisected_is_refused(project, good, agent):

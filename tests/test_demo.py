@@ -1,4 +1,7 @@
-def test_the_demo_ends_with_the_gate_catching_the_edit_and_compare_showing_it(project, monkeypatch):
+def test_the_demo_ends_with_the_gate_catching_the_edit_and_compare_showing_it(
+    project, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("TRIALBOOK_CACHE", str(tmp_path / "cache"))
     printed = project.cli("demo", "shop", code=0).stdout
 
     gate, compare = printed.split("$ trialbook gate\n")[1].split("$ trialbook compare\n")

@@ -77,6 +77,7 @@ def test_the_published_figures_of_bc_bench_are_reproduced(project):
             "r.txt",
             '\ufeff{"Task": "a", "Runs": [1, 0], "x": 0}\r\n{"task": "7", "runs": [1, "PASS"]}',
         ),
+        ("r.yaml", "- {task: a, runs: [yes, no]}\n- {task: 7, runs: [true, 1]}"),
         ("r.csv", "Results\nTask;Run 1;Run 2\na;TRUE;FALSE\n;;\n7;pass;yes\n"),
         ("r.csv", 'task,runs\na,"[true, false]"\n7,"1, 1"\n'),
     ],

@@ -17,6 +17,7 @@ from trialbook.store.counts import CaseCounts
 from trialbook.store.runs import StoredRun
 
 NEW_CASE_TRIALS = 3
+_ERRORS_OF_A_BROKEN_AGENT = 3
 _CONFIRMED_AT_ONCE = 3  # A dearer model makes every case grow, and a few are proof enough.
 
 
@@ -46,24 +47,21 @@ class Standing:
         self.new = [case for case in self.cases if case.case_id not in known]
         added = counts.case_counts(db, live, retries=True) if live else []
         self.live_cases = {case.position: case for case in added}
+        self.live_calls = sum(case.trials - case.pending for case in added)
+        # Until it has answered once, its errors may be a wrong address, and would excuse any drop.
+        self._live_answers = sum(case.agent_errors for case in added) < self.live_calls
         self.pairs = [self._pair(case, known[case.case_id]) for case in self.guarded]
 
     def _pair(self, case: CaseCounts, known: BaselineCase) -> Pair:
         before = tally_of(known)
-        if added := self.live_cases.get(case.position):
+        if self._live_answers and (added := self.live_cases.get(case.position)):
             passes, trials = _graded(added)
             before = Tally(before.passes + passes, before.trials + trials)
         return before, _graded(case)
 
     @property
-    def live_calls(self) -> int:
-        return sum(case.trials - case.pending for case in self.live_cases.values())
-
-    @property
     def live_trouble(self) -> str | None:
-        """Its errors would count against the baseline, and so excuse the candidate."""
-        errors = sum(case.agent_errors for case in self.live_cases.values())
-        if errors and errors == self.live_calls:
+        if not self._live_answers and self.live_calls >= _ERRORS_OF_A_BROKEN_AGENT:
             return "the live baseline gives only errors; repair it, or gate without --live"
         return None
 

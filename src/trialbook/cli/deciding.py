@@ -22,6 +22,7 @@ _calling = common.options(
     common.spending,
     common.judge_models,
     common.sandbox_option,
+    common.cluster_option,
 )
 
 

@@ -12,6 +12,7 @@ from trialbook.api.deciding import baseline, gate
 from trialbook.api.reading import compare
 from trialbook.api.reporting import report_html
 from trialbook.api.running import run
+from trialbook.demo.coding import coding_step
 from trialbook.records.base import to_json
 from trialbook.records.errors import UsageError
 from trialbook.report.comparison import comparison_lines
@@ -37,6 +38,7 @@ def tour(folder: str | None) -> Iterator[Iterable[str]]:
         _commit("Add the support agent and its cases")
         yield [f"A support agent and its cases are in {project}", "", "$ trialbook run"]
         yield run_lines(run(db=_DATABASE))
+        yield coding_step(_DATABASE)
 
         yield ["", "$ trialbook baseline"]
         recorded = baseline(db=_DATABASE)

@@ -15,6 +15,7 @@ from trialbook.records.verdict import Verdict
 from trialbook.store.runs import StoredRun
 from trialbook.suite import values
 from trialbook.suite.case_fields import read_id
+from trialbook.suite.cases import SUFFIXES, read_entries
 from trialbook.suite.entries import Entry, field_name
 from trialbook.suite.files import read_text, shown
 from trialbook.suite.jsonl_format import read_jsonl
@@ -73,10 +74,8 @@ def as_passed(value: Any) -> bool | None:
 
 
 def _entries(path: Path) -> Iterator[Entry]:
-    if path.suffix.lower() in (".csv", ".tsv"):
-        from trialbook.suite.csv_format import read_csv
-
-        return read_csv(read_text(path), "task")
+    if path.suffix.lower() in SUFFIXES:
+        return read_entries(path, "task")
     return read_jsonl(read_text(path))
 
 
