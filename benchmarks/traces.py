@@ -8,12 +8,13 @@ import json
 import os
 import random
 import string
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from measure import TRIALBOOK, Measured, measure
 
 PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 
@@ -81,15 +82,10 @@ def write(form: str, count: int, path: Path) -> None:
         file.write(closing if form == "OTLP, one document" else "")
 
 
-def measure(folder: Path, *arguments: str) -> tuple[float, float, str]:
-    """CPU seconds, peak megabytes and what was printed."""
-    child = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.PIPE)
-    assert child.stdout
-    printed = child.stdout.read().decode()
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, printed
-    megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return used.ru_utime + used.ru_stime, megabytes, printed
+def cpu_of(command: list[str], folder: str) -> tuple[float, Measured]:
+    before = sum(os.times()[2:4])
+    measured = measure(command, folder)
+    return sum(os.times()[2:4]) - before, measured
 
 
 def main(sizes: list[int]) -> None:
@@ -97,17 +93,15 @@ def main(sizes: list[int]) -> None:
     print("|---|---|---|---|---|---|")
     for form in ("chat log", "OTLP, lines", "OTLP, one document"):
         for count in sizes:
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                write(form, count, path := folder / "traces.json")
-                command = ("-m", "trialbook", "import", "traces", path.name, "--json")
-                seconds, megabytes, printed = measure(folder, *command)
-                assert json.loads(printed)["drafts"] == count, printed
-                ratio = seconds / measure(folder, "-c", PARSE, path.name)[0]
+            with tempfile.TemporaryDirectory() as folder:
+                write(form, count, path := Path(folder, "traces.json"))
+                seconds, run = cpu_of([TRIALBOOK, "import", "traces", path.name, "--json"], folder)
+                assert json.loads(run.printed)["drafts"] == count, run.printed
+                ratio = seconds / cpu_of([sys.executable, "-c", PARSE, path.name], folder)[0]
                 size = path.stat().st_size / 1e6
                 print(
                     f"| {form} | {count:,} | {size:.0f} MB | {seconds:.1f} s | {ratio:.0f}x "
-                    f"| {megabytes:.0f} MB |",
+                    f"| {run.megabytes:.0f} MB |",
                     flush=True,
                 )
 

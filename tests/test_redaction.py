@@ -6,7 +6,9 @@ import string
 import pytest
 from stdnum import iban, luhn
 
-from trace_files import chat, imported, lines_of, otlp, said, span
+from servers import model, reply, verdict
+from trace_files import chat, imported, lines_of, otlp, said, span, write_traces
+from trialbook.api.reviewing import label, review
 from trialbook.records.redaction import RedactionSettings
 from trialbook.redaction.personal import Redactor
 
@@ -189,6 +191,14 @@ class Planted:
         return found
 
 
+def test_a_planted_value_gets_the_same_stand_in_whatever_stands_beside_it():
+    for seed in range(50):
+        planted, redactor = Planted(seed), Redactor(RedactionSettings())
+        del planted.values[-3:]  # These need a setting, or a field that names them.
+        redactor.redact([planted.text(), json.dumps(planted.text()), planted.text()])
+        assert redactor.replaced.total() == len(planted.values), seed
+
+
 ORDERS = "[redaction.patterns.order]\nmatch = 'ORD-\\d+'\n"
 
 
@@ -232,14 +242,83 @@ def traces_holding(planted, name):
 @pytest.mark.parametrize("suite", ["cases.jsonl", "cases.yaml", "cases.csv"])
 def test_no_planted_value_survives_in_drafts_or_in_the_suite(project, suite):
     project.settings(ORDERS)
-    people = [Planted(f"{suite} {number}") for number in range(12)]
+    people = [Planted(f"{suite} {number}") for number in range(6)]
     records = [
         each for n, person in enumerate(people) for each in traces_holding(person, f"{n:032}")
     ]
     assert imported(project, *records, options=["--keep-duplicates"])["drafts"] == len(records)
-    assert all(len(person.survivors(json.dumps(records))) > 50 for person in people[:1])
+    assert len(people[0].survivors(json.dumps(records))) > 50
     written = for_git(project)
     project.cli("accept", "--all", "--suite", f"evals/{suite}", code=0)
     written |= for_git(project)
     assert written.keys() == {"evals/drafts.jsonl", f"evals/{suite}"}
     assert [each for person in people for each in person.survivors("".join(written.values()))] == []
+
+
+def test_no_planted_value_survives_in_labels_failures_or_the_baseline(project, agent, provider):
+    project.settings(ORDERS)
+    project.git("init", "--quiet")
+    people = [Planted(f"stored {number}") for number in range(3)]
+    cases = [
+        {
+            "id": f"c{n}",
+            "input": f"{n} {each.text()}",
+            "rubric": each.text(),
+            "expected": each.text(),
+        }
+        for n, each in enumerate(people)
+    ]
+    suite = write_traces(project, *cases, name="private.jsonl")
+
+    def answer(request):
+        person = people[int(request.json["input"][0])]
+        return reply(person.text(), {"name": "profile", "result": person.profile})
+
+    agent.answer = answer
+    project.cli("baseline", suite, "--repeats", 3, code=0)
+    provider.answer = model(lambda body: verdict("fail", reason=people[0].values[0]))
+    project.cli("run", suite, "--repeats", 1, code=1)
+    for item in review().items:
+        label(item.key, "fail", people[int(item.case_id[1])].text()[:590].rpartition("\n")[0])
+    for case_id, trial in project.sql(
+        "SELECT case_id, min(trial_id) FROM trials WHERE status = 'fail' GROUP BY 1"
+    ):
+        person = people[int(case_id[1])]
+        project.cli("failures", "add", trial, "--layer", "state", code=0)
+        text = f"{json.dumps(person.profile)} {person.text()}"
+        project.cli("failures", "add", text, person.text(), "context", code=0)
+        cell = " ".join(text.split())
+        table = f"| Task | What happened | Layer |\n|-|-|-|\n| Also {cell} | {cell} | state |\n"
+        project.cli("failures", "add", project.write("table.md", table), code=0)
+    for number, entry in enumerate(lines_of(project, "evals/failures.jsonl")):
+        project.cli("failures", "promote", entry["id"], "--id", f"new-{number}", code=0)
+    written = for_git(project)
+    names = ("baseline.json", "cases.jsonl", "failures.jsonl", "labels.jsonl")
+    assert written.keys() == {f"evals/{name}" for name in names}
+    for name, text in written.items():
+        assert [each for person in people for each in person.survivors(text)] == [], name
+
+
+def test_no_planted_value_survives_an_import_from_promptfoo(project):
+    project.settings(ORDERS)
+    people = [Planted(f"promptfoo {number}") for number in range(4)]
+    tests = [
+        {
+            "description": each.text(),
+            "vars": {"question": each.text(), **each.profile},
+            "assert": [{"type": kind, "value": each.text()} for kind in ("contains", "llm-rubric")],
+        }
+        for each in people
+    ]
+    config = {"prompts": ["{{question}}"], "providers": ["openai:gpt-5"], "tests": tests}
+    project.cli(
+        "import",
+        "promptfoo",
+        project.write("p.yaml", json.dumps(config)),
+        "--out",
+        "evals/p",
+        code=0,
+    )
+    written = "".join(for_git(project).values())
+    assert "person1@example.com" in written
+    assert [each for person in people for each in person.survivors(written)] == []

@@ -167,6 +167,14 @@ def test_a_reused_call_id_keeps_each_call_and_its_own_result(project):
     ]
 
 
+def test_a_named_agent_is_not_the_user_and_a_nameless_call_still_counts(project):
+    planner = {"role": "planner", "content": ANSWER, "tool_calls": [{"id": "c"}]}
+    (turn,) = read(project, {"messages": [{"role": "User ", "content": QUESTION}, planner]})[
+        "turns"
+    ]
+    assert turn == TURN | {"tool_calls": [{"name": ""}]}
+
+
 USE = {"toolUse": {"toolUseId": "c1", "name": "lookup", "input": {"order": 7}}}
 OUT = "llm.output_messages.0.message"
 SPANS = {

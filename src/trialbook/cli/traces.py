@@ -92,8 +92,10 @@ def _print_import(result: "TraceImport", as_json: bool) -> None:
 )
 @_suite_option
 @common.agent_option
-@common.json_option
-def accept(everything: bool, agent: str | None, as_json: bool, **arguments: Any) -> None:
+@common.reporting
+def accept(
+    everything: bool, agent: str | None, as_json: bool, db: str | None, **arguments: Any
+) -> None:
     """Go through draft cases, and add the right ones to the suite.
 
     DRAFTS is a file that an import of traces wrote; by default, evals/drafts.jsonl.

@@ -31,6 +31,7 @@ _SAYS_REFERENCE = re.compile(
     r"(?:[ _]?(?:number|no|is))*[\W_]{0,6}$|[$€£]$",
     re.I,
 )
+_WHOLE = re.compile(r"(?:\+\d|(?!\+))(?:\D*\d){6,}\D*\d{4}")
 _CONTEXT = 40
 _MOST_GROUPS = 8
 
@@ -48,7 +49,7 @@ def find_cards(text: str) -> Iterator[Span]:
         digits = digits_of(written)
         return digits if 13 <= len(digits) <= 19 and luhn.is_valid(digits) else None
 
-    return _find(text, card, shortest_first=True)
+    return _find(text, card)
 
 
 def find_phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
@@ -103,9 +104,8 @@ def _in_numbering_plan(written: str, region: str | None) -> bool:
     return (phonenumbers.is_valid_number if region else phonenumbers.is_possible_number)(number)
 
 
-def _find(
-    text: str, identify: Callable[[str, str], str | None], shortest_first: bool = False
-) -> Iterator[Span]:
+def _find(text: str, identify: Callable[[str, str], str | None]) -> Iterator[Span]:
+    """Takes as many groups as make a number, but none after one that is plainly whole."""
     for run in _RUN.finditer(text):
         if len(run[0]) < 7:
             continue
@@ -114,15 +114,15 @@ def _find(
             groups.pop()
         taken = 0
         for index, (start, _) in enumerate(groups):
-            if start < taken:
-                continue
-            ends = [end for _, end in groups[index : index + _MOST_GROUPS]]
-            for end in ends if shortest_first else reversed(ends):
+            found = None
+            for _, end in groups[index : index + _MOST_GROUPS] if start >= taken else ():
                 left, right = _without_brackets(text, start, end)
                 if identity := identify(text[left:right], text[max(0, left - _CONTEXT) : left]):
-                    yield left, right, identity
-                    taken = end
-                    break
+                    found, taken = (left, right, identity), end
+                    if _WHOLE.fullmatch(text, left, right):
+                        break
+            if found:
+                yield found
 
 
 def _without_brackets(text: str, start: int, end: int) -> tuple[int, int]:

@@ -88,7 +88,9 @@ def _messages(value: Any, role: str) -> list[Said]:
     if "lc" in value and isinstance(value.get("id"), list):  # As LangChain serialises a class.
         value = {"type": str(value["id"][-1:])[2:-2], **fields(value.get("kwargs"))}
     stated = value.get("role") or value.get("type") or value.get("source")
-    if own := _ROLES.get(str(stated).lower().removeprefix("messagerole.")):
+    own = _ROLES.get(str(stated).lower().strip(" .").removeprefix("messagerole."))
+    # Logs of several agents give each one's name as its role.
+    if own := own or ("assistant" if "role" in value and "content" in value else None):
         return [_said(own, value["data"] if isinstance(value.get("data"), dict) else value)]
     if "tool_calls" in value or "toolCalls" in value:
         return [_said("assistant", value)]
@@ -137,7 +139,7 @@ def _said(role: str, message: Fields) -> Said:
         listed = decoded(first(holder, "tool_calls", "toolCalls"))
         calls = [*objects(listed), *objects([holder.get("function_call")])]
         if calls and not said.calls:
-            said.calls = [call for each in calls if (call := _call(each)).name]
+            said.calls = [_call(each) for each in calls if each]
     return said
 
 
@@ -155,8 +157,7 @@ def _add_part(part: Any, said: Said, texts: list[str]) -> None:
         tool, call_id = name(first(answer, *_TOOL_NAMES)), name(first(answer, *_CALL_IDS))
         said.results.append(Call(tool, call_id, result=result))
     elif kind.endswith(_CALL_TYPES) or first(part, *_CALL_KEYS, "toolName", "function"):
-        if (call := _call(part)).name:
-            said.calls.append(call)
+        said.calls.append(_call(part))
     elif kind.endswith(("text", "refusal")) and not part.get("thought"):
         text = first(part, "text", "content", "refusal")
         texts.append(name(text.get("value") if isinstance(text, dict) else text) or "")
@@ -166,10 +167,10 @@ def _call(written: Fields) -> Call:
     outer = fields(first(written, *_CALL_KEYS)) or written
     inner = fields(first(outer, "function", "custom")) or outer
     # OpenAI's own tools have a type, such as web_search_call, and no name.
-    built_in = str(outer.get("type", "")).partition("_call")
-    tool = name(first(inner, *_TOOL_NAMES)) or (built_in[1] and built_in[0])
+    built_in, is_call, _ = str(outer.get("type", "")).partition("_call")
+    tool = name(first(inner, *_TOOL_NAMES)) or (is_call and built_in)
     arguments = decoded(first(inner, "arguments", "args", "input", "action"))
-    return Call(tool, name(first(outer, *_CALL_IDS)), arguments)
+    return Call(tool or None, name(first(outer, *_CALL_IDS)), arguments)
 
 
 def attach_results(calls: Iterable[Call], results: Iterable[Call]) -> None:
