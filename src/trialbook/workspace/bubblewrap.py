@@ -60,7 +60,8 @@ class Bubblewrap:
         self._start = [program, *_ISOLATION]
         self._private = [Path.home(), cache, *private]
         self._programs: dict[str, Programs] = {}
-        self._system = _system_mounts()
+        self._settings = [found for pattern in _SETTINGS for found in Path("/etc").glob(pattern)]
+        self._system = _system_mounts(self._settings)
         self.overlays = overlay and self._can_overlay(cache)
         if not self.overlays and (refusal := self._refusal([])):
             raise NotSetError(
@@ -118,31 +119,27 @@ class Bubblewrap:
         task, programs = place.task, self._programs_for(place.task)
         repo = Path(task.repo)
         certificates = certificate_paths() if access.network else []
-        mounts: dict[Path, Sequence[str | Path]] = {
-            path: ("--ro-bind", path, path)
-            for path in (*programs.others, *certificates, *access.paths)
-            if path.exists() and not self._is_mounted(path)
-        }
-        for installation in programs.installations:
-            mounts[installation] = self._installation(place, installation, access.installs)
-        shown = (*SYSTEM, *mounts)
-        for path in (*self._private, repo, repo / ".git", Path(task.folder).parent):
-            if path not in mounts and path.exists() and is_within(path, shown):
-                mounts[path] = ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
-        for path in sorted(mounts):
-            yield from mounts[path]
-        if any(each.is_relative_to(repo) for each in programs.editable) and repo not in shown:
+        wanted = {*programs.installations, *programs.others, *certificates, *access.paths}
+        private = {*self._private, repo, repo / ".git", Path(task.folder).parent} - wanted
+        is_shown = dict.fromkeys((*SYSTEM, *self._settings), True)
+        for path in sorted(each for each in wanted | private if each.exists()):
+            was_shown = next(
+                (is_shown[each] for each in (path, *path.parents) if each in is_shown), False
+            )
+            is_shown[path] = path in wanted
+            if path in programs.installations:
+                yield from self._installation(place, path, access.installs)
+            elif path in wanted and not was_shown:
+                yield from ("--ro-bind", path, path)
+            elif path in private and was_shown:
+                yield from ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
+        if any(each.is_relative_to(repo) for each in programs.editable) and repo not in wanted:
             # `pip install -e` of the project itself must find the workspace's code.
             for entry in (place.state / "workspace").iterdir():
-                if not any(path.is_relative_to(repo / entry.name) for path in mounts):
+                if not any(path.is_relative_to(repo / entry.name) for path in wanted):
                     yield from ("--symlink", f"/workspace/{entry.name}", repo / entry.name)
         if place.folder == place.state:
             _link_user_site(place.folder / "home", programs)
-
-    def _is_mounted(self, path: Path) -> bool:
-        if is_within(path, (Path("/etc/ssl/certs"), Path("/etc/pki/tls/certs"))):
-            return True
-        return is_within(path, SYSTEM) and not is_within(path, self._private)
 
     def _installation(self, place: Place, path: Path, installs: bool) -> list[str | Path]:
         """What `setup` installs goes into a layer of the state, and the machine stays as it is."""
@@ -181,12 +178,12 @@ class Bubblewrap:
         return done.stderr.strip() if done.returncode else None
 
 
-def _system_mounts() -> list[str | Path]:
+def _system_mounts(settings: Sequence[Path]) -> list[str | Path]:
     words: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
     for path in SYSTEM:
         linked = path.is_symlink()
         words += ("--symlink", path.readlink(), path) if linked else ("--ro-bind-try", path, path)
-    for path in (found for pattern in _SETTINGS for found in Path("/etc").glob(pattern)):
+    for path in settings:
         words += ("--ro-bind-try", path, path)
     return words
 
