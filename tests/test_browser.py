@@ -5,7 +5,6 @@ import shutil
 import threading
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from projects import numbered, wait_until
@@ -24,7 +23,7 @@ _OFFLINE = [
 
 
 @contextmanager
-def browsing(start, **options):
+def browsing(home, path="", **options):
     """A page, which must log no error (a refusal by the policy is one) and load nothing else."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "the browser tests need chromium on the PATH"
@@ -35,11 +34,11 @@ def browsing(start, **options):
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: asked.append(request.url))
-        page.goto(start)
+        page.goto(home + path)
         yield page
         browser.close()
     assert not errors
-    assert all(url.startswith(start) for url in asked)
+    assert all(url.startswith(home) for url in asked)
 
 
 def press(page, key):
@@ -97,7 +96,7 @@ def test_a_trial_is_labelled_by_keyboard_before_the_judges_verdict_shows(project
     Shop(project, agent, provider).run("Refund.", "Begin")
     labels = project.root / "evals/labels.jsonl"
 
-    with running_app() as app, browsing(f"{app.url}review") as page:
+    with running_app() as app, browsing(app.url, "review") as page:
         if "polite" not in page.locator("h2").first.inner_text():
             press(page, "p")
         assert "it is curt" not in page.content()
@@ -125,7 +124,7 @@ def test_a_runs_page_follows_it_while_it_writes(project, agent):
     with project.spawn("run", "--repeats", 1, "--concurrency", 1) as run:
         try:
             wait_until(lambda: len(agent.requests) == 2)
-            with running_app() as app, browsing(f"{app.url}run") as page:
+            with running_app() as app, browsing(app.url, "run") as page:
                 expect(page.locator("main")).to_contain_text("2 of 3 trials pending")
                 page.get_by_role("searchbox").fill("half typed")
                 released.set()
@@ -163,15 +162,17 @@ def test_hostile_text_stays_text_on_every_page(project, agent, provider):
         assert page.locator(".agent .prose").text_content() == HOSTILE_AS_SHOWN + "\ufffd"
 
 
-@pytest.mark.parametrize("runs", [["latest"], ["latest~1", "latest"]])
-def test_hostile_text_stays_text_in_a_report_file(project, agent, provider, runs):
+def test_hostile_text_stays_text_in_the_report_files(project, agent, provider):
     hostile_runs(project, agent, provider)
-    project.cli("report", *runs, "--html", "report.html", code=0)
+    project.cli("report", "--html", "run.html", code=0)
+    project.cli("report", "latest~1", "latest", "--html", "comparison.html", code=0)
 
-    with browsing((project.root / "report.html").as_uri(), bypass_csp=True) as page:
-        said = page.locator("details .agent .prose").last
-        assert_only_text(page)
-        assert said.text_content() == HOSTILE_AS_SHOWN + "\ufffd"
-        expect(page.locator("details .agent").first).to_be_hidden()
-        page.get_by_role("link", name=SCRIPT).click()
-        expect(page.locator("details .agent").first).to_be_visible()
+    with browsing(project.root.as_uri(), "/run.html", bypass_csp=True) as page:
+        for name in ("run.html", "comparison.html"):
+            page.goto((project.root / name).as_uri())
+            replies = page.locator("details .agent .prose")
+            assert_only_text(page)
+            assert replies.last.text_content() == HOSTILE_AS_SHOWN + "\ufffd"
+            expect(replies.first).to_be_hidden()
+            page.get_by_role("link", name=SCRIPT).click()
+            expect(replies.first).to_be_visible()

@@ -102,8 +102,16 @@ def test_an_unknown_run_case_or_agent_is_a_helpful_404(app):
 
 @pytest.mark.parametrize("value", ["%00", "%ED%A0%BD", "-1", "--help", "%C2%B2", "9" * 5000])
 def test_nonsense_in_an_address_is_never_an_internal_error(app, value):
-    names = "run", "case", "repeat", "page", "agent", "search", "result", "before", "item"
-    for page in ("", "runs", "grid", "run", "trial", "compare", "agents", "review"):
+    fields = {
+        "": ["agent", "run"],
+        "runs": ["page"],
+        "grid": ["search", "page"],
+        "run": ["run", "search", "tag", "result"],
+        "trial": ["case", "case=c0&repeat"],
+        "compare": ["before"],
+        "review": ["run"],
+    }
+    for page, names in fields.items():
         for name in names:
             status = app.ask("GET", f"{app.prefix}{page}?{name}={value}").status
             assert status in (200, 404), (page, name)

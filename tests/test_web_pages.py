@@ -215,6 +215,10 @@ def test_the_judges_calibration_is_shown_with_its_disagreements(project, shop, a
 
     assert "The judge is not to be trusted It agreed with people on 1 of 2 labels" in page
     assert "person: pass ✕ judge: fail it is curt" in page
+    shop.run("Refund.", "Begin")
+    assert "not about the judge" not in app.get("judge").text
+    shop.run("Refund.", "Again", "--judge-cheap", "anthropic:another")
+    assert "not about the judge that graded the newest run" in app.get("judge").text
 
 
 def test_health_has_the_commands_findings_and_calls_nothing(project, agent, provider, shop, app):

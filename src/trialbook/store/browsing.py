@@ -17,7 +17,7 @@ def cases_by_tag(db: Connection, stored: StoredRun) -> dict[str, set[str]]:
 
 
 def cases_holding(db: Connection, stored: StoredRun, phrase: str) -> set[str]:
-    """The cases whose own text, replies, tool calls or reasons hold it, in any letter case."""
+    """The cases whose own text, conversations or reasons hold it, in any letter case."""
     folded = phrase.casefold()
     # SQLite's own LIKE and lower() know only ASCII.
     db.create_function("holds", 1, lambda text: text is not None and folded in str(text).casefold())
@@ -28,6 +28,7 @@ def cases_holding(db: Connection, stored: StoredRun, phrase: str) -> set[str]:
         "  SELECT 1 FROM outcome o LEFT JOIN trial t ON t.run = :run AND t.repeat = o.repeat"
         "   AND t.position = o.position AND t.attempt = o.attempt"
         "  WHERE o.grading = c.grading AND o.position = c.position AND (holds(o.reason)"
+        "   OR EXISTS (SELECT 1 FROM json_tree(t.record, '$.user.turns') WHERE holds(atom))"
         "   OR EXISTS (SELECT 1 FROM json_tree(t.record, '$.replies') WHERE holds(atom)))))",
         {"grading": stored.grading_key, "run": stored.key},
     )

@@ -1,13 +1,18 @@
 """The review queue, and the judge's calibration."""
 
+from itertools import islice
 from typing import cast
 
 from trialbook.analysis.review import Review
 from trialbook.api import reviewing, trust
+from trialbook.api.reading import reading
 from trialbook.records.errors import UsageError
 from trialbook.records.label import Human
 from trialbook.records.limits import MAX_REASON_CHARS
+from trialbook.store.runs import newest_runs
 from trialbook.web.visit import Page, Redirect, Visit, paged
+
+_RECENT_RUNS = 20
 
 
 def review(visit: Visit) -> Page:
@@ -49,4 +54,9 @@ def calibration(visit: Visit) -> Page:
     found = trust.calibration(db=visit.database)
     criteria = found.criteria if found else []
     rows = [(criterion, each) for criterion in criteria for each in criterion.disagreements]
-    return Page("judge.html", {"found": found, "disagreements": paged(rows, visit)})
+    with reading(visit.database) as (db, _):
+        judges = (stored.grading.judge for stored in islice(newest_runs(db), _RECENT_RUNS))
+        in_use = next(filter(None, judges), None)
+    return Page(
+        "judge.html", {"found": found, "in_use": in_use, "disagreements": paged(rows, visit)}
+    )

@@ -101,5 +101,5 @@ def expectations(case: Case) -> dict[str, list[Any]]:
     return {
         name: list(value) if isinstance(value, list | tuple) else [value]
         for name, value in fields.items()
-        if name not in _NOT_CHECKS and value != []
+        if name not in _NOT_CHECKS and value not in (None, [], {})
     }
