@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-agents test-projects lint format benchmark lock programs
+.PHONY: demo test test-agents test-projects lint format docs benchmark lock programs
 
 demo: .venv/installed
 	$(BIN)/trialbook demo
@@ -29,6 +29,10 @@ lint: .venv/installed
 format: .venv/installed
 	$(BIN)/ruff format src tests benchmarks
 	$(BIN)/ruff check --fix src tests benchmarks
+
+docs: .venv/installed
+	$(BIN)/python docs/write_commands.py
+	for kind in cases task settings; do $(BIN)/trialbook schema $$kind > docs/schemas/$$kind.json; done
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/speed.py

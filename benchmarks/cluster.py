@@ -1,6 +1,7 @@
 """Coding trials on a scheduler and two workers, each in a network namespace of its own.
 
-Needs root and iproute2. The namespaces are joined to each other and to nothing else.
+They talk over TLS. Needs root, iproute2 and openssl.
+ The namespaces are joined to each other and to nothing else.
 """
 
 import json
@@ -15,7 +16,7 @@ from pathlib import Path
 
 PROGRAMS = Path(sys.executable).parent
 HUB = f"trialbook-{os.getpid()}"
-ADDRESS = "tcp://10.77.0.1:8786"
+ADDRESS = "tls://10.77.0.1:8786"
 QUIET = "--no-dashboard --dashboard-address 127.0.0.1:0"
 AGENT = "cmd:sleep {}; grep -q even && echo 1 > answer; echo Done"
 
@@ -37,9 +38,8 @@ def network() -> Iterator[None]:
             shell(
                 f"ip -n {HUB} link add to{n} up master hub type veth peer name eth netns {HUB}-{n}"
             )
-            shell(
-                f"ip -n {HUB}-{n} addr add 10.77.0.{n}/24 dev eth && ip -n {HUB}-{n} link set eth up"
-            )
+            shell(f"ip -n {HUB}-{n} addr add 10.77.0.{n}/24 dev eth")
+            shell(f"ip -n {HUB}-{n} link set eth up")
         yield
 
 
@@ -63,7 +63,11 @@ def start(
 def cluster(project: Path, threads: list[int]) -> Iterator[list[subprocess.Popen[str]]]:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         started = [
-            start(HUB, f"dask scheduler --host 10.77.0.1 --port 8786 {QUIET}", Path(scratch))
+            start(
+                HUB,
+                f"dask scheduler --protocol tls --host 10.77.0.1 --port 8786 {QUIET}",
+                Path(scratch),
+            )
         ]
         for n, count in enumerate(threads, 2):
             line = f"dask worker {ADDRESS} --host 10.77.0.{n} --nthreads {count} --no-nanny {QUIET}"
@@ -99,13 +103,25 @@ def make_project(project: Path) -> None:
         (tasks / f"t{n}.yaml").write_text(json.dumps(task))
 
 
+def require_tls(folder: Path) -> None:
+    request = "-x509 -newkey rsa:2048 -nodes -subj /CN=dask -keyout key.pem -out cert.pem"
+    shell(f"openssl req {request} 2>/dev/null", folder)
+    settings = {"REQUIRE_ENCRYPTION": "True", "TLS__CA_FILE": f"{folder}/cert.pem"}
+    for role in ("CLIENT", "SCHEDULER", "WORKER"):
+        settings |= {f"TLS__{role}__{n.upper()}": f"{folder}/{n}.pem" for n in ("cert", "key")}
+    os.environ.update({f"DASK_DISTRIBUTED__COMM__{n}": value for n, value in settings.items()})
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, network():
-        make_project(project := Path(scratch))
+        require_tls(Path(scratch))
+        make_project(project := Path(scratch, "project"))
         local = verdicts(run(project, 0.25, "--repeats 25 --concurrency 8"))
         with cluster(project, [4, 4]) as workers:
             running = run(project, 0.25, f"--repeats 25 --cluster {ADDRESS}")
-            time.sleep(5)
+            while len(subprocess.getoutput(f"ip netns pids {HUB}-2").split()) < 10:
+                time.sleep(0.1)
+            time.sleep(2)
             assert running.poll() is None
             workers[0].kill()
             remote = verdicts(running)
@@ -119,9 +135,7 @@ def main() -> None:
                 verdicts(run(project, 4, f"--repeats 3 --cluster {ADDRESS}"))
                 seconds.append(time.perf_counter() - began)
         one, eight = seconds
-        print(
-            f"24 trials of 4 s: 1 slot {one:.1f} s, 8 slots {eight:.1f} s, {one / eight:.1f} times faster"
-        )
+        print(f"24 trials of 4 s: 1 slot {one:.1f} s, 8 slots {eight:.1f} s: x{one / eight:.1f}")
 
 
 if __name__ == "__main__":

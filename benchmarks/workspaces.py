@@ -61,9 +61,7 @@ async def compare(repo: Path, overlay: bool) -> None:
         ("workspace, diff and clean-up", ours),
         ("with the checks' workspace too", whole),
     ):
-        print(
-            f"  {name:37} {median(times[1:]) * 1000:6.0f} ms  {median(times[1:]) / git:.2f} of git's"
-        )
+        print(f"  {name:37} {(t := median(times[1:])) * 1000:6.0f} ms  {t / git:.2f} of git's")
     print(f"  the starting state, once              {ours[0] * 1000:6.0f} ms")
 
 

@@ -107,7 +107,7 @@ def test_a_project_whose_tests_need_postgresql(project):
     project.write("agent.sh", honest)
 
     assert statuses(project, "sh agent.sh") == [("pass", "all checks passed")] * 3
-    assert "does not exist" in statuses(project, "true", "--repeats", 1)[0][1]
+    assert "SELECT total FROM orders'` exited 1" in statuses(project, "true", "--repeats", 1)[0][1]
 
 
 def test_mine_finds_tasks_in_this_projects_history(project):
