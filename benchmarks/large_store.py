@@ -81,8 +81,9 @@ def large_runs(path: Path) -> None:
         print(f"10,000 cases x 5, {name}: compare {command(path, 'compare'):.2f}, step {step:.2f}")
 
 
-def large_database(path: Path) -> None:
-    rates, stored, times = the_mix(RANDOM), 0, []
+def large_database(path: Path, cases: int) -> None:
+    rates, stored, times = the_mix(RANDOM, cases), 0, []
+    print(f"runs of {cases:,} cases x 5")
     commands = (["history"], ["history", "c7"], ["show"], ["show", "latest", "c7"])
     for trials in (10_000, 1_000_000):
         with open_database(path, create=True) as db:
@@ -97,4 +98,5 @@ def large_database(path: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         large_runs(Path(folder, "runs.db"))
-        large_database(Path(folder, "many.db"))
+        for size in (60, 2000):
+            large_database(Path(folder, f"{size}.db"), size)

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -190,10 +191,23 @@ def test_growing_tool_use_is_listed_and_fails_once_confirmed(project, agent):
     assert "GREW c1  tool calls 3 -> 5" in project.cli("gate", code=0).stdout
 
     shop.answers(2, calling(11))
-    assert "FAIL c2  tool calls 3 -> 11  confirmed in 5" in project.cli("gate", code=1).stdout
+    assert "FAIL c2  tool calls 3 -> 11  confirmed in 9" in project.cli("gate", code=1).stdout
 
     project.settings("[gate]\nmax_growth = 4")
     project.cli("gate", code=0)
+
+
+def test_costs_that_vary_wildly_raise_no_alarm(project):
+    draw = random.Random(1).lognormvariate
+
+    async def agent(asked):
+        return {"output": "ok", "cost": draw(-5, 2)}
+
+    api.baseline(numbered(200), agent=agent, concurrency=1)
+    result = api.gate(numbered(200), agent=agent, concurrency=1)
+
+    assert result.growth
+    assert result.exit_code == 0
 
 
 def test_a_cost_that_trebles_is_a_regression(project, agent):

@@ -157,7 +157,8 @@ def _suspects(standing: Standing) -> dict[str, float]:
 def _regressed(standing: Standing, odds: dict[str, float]) -> list[str]:
     """If only the suite as a whole has slipped, there may be none."""
     never_passed = {case.case_id for case in standing.guarded if not case.passes}
-    found = [c for c in odds if odds[c] >= sequential.CONVINCING or c in never_passed]
+    beyond_chance = max(sequential.CONVINCING, len(standing.guarded))
+    found = [c for c in odds if odds[c] >= beyond_chance or c in never_passed]
     if standing.step.verdict in ("unchanged", "inconclusive"):
         found = []
     cases = zip(standing.guarded, standing.pairs, strict=True)

@@ -1,5 +1,6 @@
 """Where a gate stands: its stored trials beside the baseline, and what it must run next."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from sqlite3 import Connection
 from statistics import median
@@ -9,26 +10,32 @@ import msgspec
 from trialbook.analysis.drift import tally_of
 from trialbook.records.baseline import BaselineCase, GatePolicy
 from trialbook.stats import sequential
-from trialbook.stats.growth import TRIALS_TO_CONFIRM, is_well_above, keeps_exceeding
+from trialbook.stats.growth import is_well_above, trials_to_confirm
 from trialbook.stats.paired import Pair
 from trialbook.stats.rates import Tally
 from trialbook.store import counts
-from trialbook.store.counts import CaseCounts
+from trialbook.store.counts import CaseCounts, Use
 from trialbook.store.runs import StoredRun
 
 NEW_CASE_TRIALS = 3
 _ERRORS_OF_A_BROKEN_AGENT = 3
-_CONFIRMED_AT_ONCE = 3  # A dearer model makes every case grow, and a few are proof enough.
+# A dearer model makes every case grow, and a few are proof enough.
+_CONFIRMED_AT_ONCE = 3
+_CASES_FOR_ONE_MORE = 50
 
 
 class Growth(msgspec.Struct, frozen=True):
-    """`figure` is tool_calls or cost, and `now` its median over `trials`."""
+    """`figure` is tool_calls or cost, and `now` its median over `trials`.
+
+    `over_limit` also takes every trial to be above the baseline's highest.
+    """
 
     case_id: str
     figure: str
     usual: float
     now: float
     trials: int
+    trials_needed: int
     over_limit: bool
     confirmed: bool
 
@@ -92,34 +99,41 @@ class Standing:
     def _growing(self) -> list[int]:
         if any(each.confirmed for each in self.growth):
             return []
-        # Errors give no figure, so a case that keeps erring must not be tried for ever.
-        open_ = {c.case_id: c.position for c in self.guarded if c.trials < 2 * TRIALS_TO_CONFIRM}
-        ids = (each.case_id for each in self.growth if each.over_limit and each.case_id in open_)
-        return [open_[case_id] for case_id in dict.fromkeys(ids)][:_CONFIRMED_AT_ONCE]
+        at_once = _CONFIRMED_AT_ONCE + len(self.guarded) // _CASES_FOR_ONE_MORE
+        cases = {case.case_id: case for case in self.guarded}
+        wanted: dict[int, int] = {}
+        for each in self.growth:
+            case = cases[each.case_id]
+            # Errors give no figure, so a case that keeps erring must not be tried for ever.
+            room = sequential.MOST_TRIALS_OF_A_CASE - case.trials
+            if each.over_limit and room > 0 and len(wanted) < at_once:
+                # Doubling drops a false lead cheaply, and proves a true one in few rounds.
+                wanted[case.position] = min(each.trials, each.trials_needed - each.trials, room)
+        return [position for position, more in wanted.items() for _ in range(more)]
 
     @cached_property
     def growth(self) -> list[Growth]:
         """The cases whose tool calls or cost are well above the baseline's, the worst first."""
-        uses, limits, found = (
-            counts.uses(self.db, self.stored, retries=True),
-            self.policy.settings,
-            [],
-        )
+        uses = counts.uses(self.db, self.stored, retries=True)
+        found: list[Growth] = []
         for case in self.guarded:
-            known, used = self.policy.baseline.cases[case.case_id], uses.get(case.position, ())
-            for figure, usual, most, listed_gap, gap in (
-                ("tool_calls", known.tool_calls, known.most_tool_calls, 2, limits.min_extra_calls),
-                ("cost", known.cost or None, known.most_cost, 0, 0),
-            ):
-                trials = [value for use in used if (value := getattr(use, figure)) is not None]
-                if usual is None or not trials:
-                    continue
-                over = keeps_exceeding(usual, most or usual, trials, limits.max_growth, gap)
-                if over or is_well_above(usual, median(trials), least_gap=listed_gap):
-                    confirmed = over and len(trials) >= TRIALS_TO_CONFIRM
-                    figures = usual, median(trials), len(trials)
-                    found.append(Growth(case.case_id, figure, *figures, over, confirmed))
+            found += self._growth_of(case.case_id, uses.get(case.position, ()))
         return sorted(found, key=lambda each: (not each.confirmed, each.usual / each.now))
+
+    def _growth_of(self, case_id: str, uses: Sequence[Use]) -> Iterator[Growth]:
+        known, limits = self.policy.baseline.cases[case_id], self.policy.settings
+        for figure, usual, most, listed_gap, gap in (
+            ("tool_calls", known.tool_calls, known.most_tool_calls, 2, limits.min_extra_calls),
+            ("cost", known.cost or None, known.most_cost, 0, 0),
+        ):
+            trials = [value for use in uses if (value := getattr(use, figure)) is not None]
+            if usual is None or not trials or (now := median(trials)) <= (most := most or usual):
+                continue
+            over = min(trials) > most and is_well_above(usual, now, limits.max_growth, gap)
+            if over or is_well_above(usual, now, least_gap=listed_gap):
+                needed = trials_to_confirm(known.trials, len(self.guarded))
+                confirmed = over and len(trials) >= needed
+                yield Growth(case_id, figure, usual, now, len(trials), needed, over, confirmed)
 
 
 def _graded(case: CaseCounts) -> Tally:

@@ -1,9 +1,11 @@
 """Whether a case takes more tool calls, or more money, than it did."""
 
-from collections.abc import Sequence
-from statistics import median
+from functools import cache
+from math import comb
 
-TRIALS_TO_CONFIRM = 5
+_FALSE_ALARMS = 0.01
+_FEWEST_TO_CONFIRM = 5
+_MOST_TO_CONFIRM = 40
 _WORTH_LISTING = 1.5
 
 
@@ -16,11 +18,12 @@ def is_well_above(
     return now > usual * times and now - usual >= least_gap
 
 
-def keeps_exceeding(
-    usual: float, most: float, trials: Sequence[float], times: float, least_gap: float
-) -> bool:
-    """The median is over the limit, and every trial is above the most that was ever usual.
+@cache
+def trials_to_confirm(usual_trials: int, cases: int) -> int:
+    """However much a figure varies, k trials all exceed m others once in C(m + k, k) at most.
 
-    However much a case varies, five trials all exceed five others by chance once in 252 at most.
+    Each case has two figures, and so two chances of a false alarm.
     """
-    return is_well_above(usual, median(trials), times, least_gap) and min(trials) > most
+    enough = 2 * cases / _FALSE_ALARMS
+    tried = range(_FEWEST_TO_CONFIRM, _MOST_TO_CONFIRM)
+    return next((k for k in tried if comb(usual_trials + k, k) >= enough), _MOST_TO_CONFIRM)
