@@ -2,9 +2,11 @@ import json
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from servers import model, prompt_text, reply, verdict
 from trace_files import chat, imported, lines_of, otlp, said, span, write_traces
+from trialbook.cli.main import cli
 from trialbook.records.errors import UsageError
 from trialbook.suite.appending import append_cases
 from trialbook.suite.drafts import read_cases
@@ -150,10 +152,6 @@ def test_a_draft_cannot_drive_the_terminal(project):
     imported(
         project, chat("\x1b[2J", "\x1b]0;x\x07Hello there", "\x1b[31m", "\x1b[1m", error="\x1b[")
     )
-    from click.testing import CliRunner
-
-    from trialbook.cli.main import cli
-
     shown = CliRunner().invoke(cli, ["accept"], "q\n", color=True).stdout
     assert "Hello there" in shown and "\x1b" not in shown
 
@@ -268,4 +266,6 @@ def test_a_run_with_no_match_is_refused_and_nothing_is_stored(project):
 def test_the_traces_are_never_written_to(project):
     path = write_traces(project, HOURS)
     assert "--out" in project.refusal("import", "traces", path, "--out", path)
+    wrong_kind = project.refusal("import", "traces", path, "--out", "d.json")
+    assert wrong_kind.startswith("error: d.json: the name must end in")
     assert json.loads(path.read_text()) == HOURS

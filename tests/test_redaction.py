@@ -40,6 +40,8 @@ def redacted(value):
         ("to DE89 3704 0044 0532 0130 00 by May", "to GB75TEST00000000000001 by May"),
         ("account number 12345678, routing 021000021", "account number 00000001, routing 00000002"),
         ("card-4111111111111111 2a02::ffb", "card-4000000000000010 2001:db8::1"),
+        ("call 555-0134 on account 123456789012", "call +1 202-555-0101 on account 00000001"),
+        (f"::ffff:1.2.3.4 sk-{'x' * 30}", "2001:db8::1 key-1"),
         ("SSN 078-05-1120", "SSN 000-00-0001"),
         ("from 8.8.4.4:443 and 2a00:1450::200e.", "from 192.0.2.1:443 and 2001:db8::2."),
         ("IP:10.1.2.3", "IP:192.0.2.1"),

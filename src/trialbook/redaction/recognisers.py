@@ -26,7 +26,7 @@ _KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----(?:[\w+/=\s\\:,]|-(?!-))*"
     r"(?:-----END [A-Z ]{1,40}-----)?"
     rf"|{_START}(?:(?:[spr]k|gsk|xai|pplx|hf|npm|pypi|glpat|gh[pousr]|github_pat|whsec|lsv2|r8"
-    r"|xox[a-z]|xapp|shpat|dop_v1)[-_](?=[\w-]{0,60}(?:\d|[A-Z]))[\w-]{16,}"
+    r"|xox[a-z]|xapp|shpat|dop_v1)[-_](?=[\w-]{0,60}(?:\d|[A-Z]|[a-z]{20}))[\w-]{16,}"
     r"|(?:AKIA|ASIA)[A-Z\d]{16}|AIza[\w-]{30,}|(?:ya29|SG)\.[\w.-]{20,}[\w-]"
     r"|eyJ[\w-]{8,4096}\.[\w-]{4,}\.[\w-]*)",
     re.ASCII,
@@ -40,7 +40,8 @@ _CREDENTIAL = re.compile(
 _IBAN = re.compile(rf"{_START}(?=([A-Z]{{2}}\d\d(?:[ \u00a0-]?[A-Z\d]){{11,30}}))", re.I)
 _ACCOUNT = re.compile(
     r"(?:(?:bank|checking|savings) account|(?:account|acct|routing)[ _.]{0,2}(?:number|no\b|#)"
-    r"|\bacct\b|\ba/c|sort[ _]code|\brouting)[^\d\n\0]{0,12}(\d(?:[ -]?\d){5,19})",
+    r"|\bacct\b|\ba/c|sort[ _]code|\brouting|\baccount(?=\W{1,3}\d{8}))"
+    r"[^\d\n\0]{0,12}(\d(?:[ -]?\d){5,19})",
     re.I,
 )
 _SSN = re.compile(r"(?<![\d-])(\d{3}-\d\d-\d{4})(?![\d-])")
@@ -194,6 +195,6 @@ def _addresses(text: str) -> Iterator[Span]:
         except ValueError:
             continue
         # `a[1::2]` and `Face::add` are code.
-        is_code = address.version == 6 and not re.search(r"\d\w\w|\w\d\w|\w\w\d", found[0])
+        is_code = address.version == 6 and not re.search(r"\d\w\w|\w\d\w|\w\w\d|\.", found[0])
         if not (address.is_loopback or address.is_unspecified or is_code):
             yield *found.span(), str(address)

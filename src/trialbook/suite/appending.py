@@ -18,6 +18,7 @@ from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown, write_text
 
 Fields = dict[str, Any]
+_ENDS = ("jsonl", "yaml", "yml", "csv", "tsv")
 _FILLERS = (
     "a an the i my me you your is are am was be to of for in on at and it this that can could "
     "would do does hi hello hey please thanks thank just like with"
@@ -33,7 +34,7 @@ def suite_files(suite: Path) -> list[Path]:
     """The files of cases at a path. With none there yet, the file that would hold them."""
     if suite.suffix and not suite.is_dir():
         return [suite]
-    usual = [suite / f"cases.{end}" for end in ("jsonl", "yaml", "yml", "csv", "tsv")]
+    usual = [suite / f"cases.{end}" for end in _ENDS]
     return [path for path in usual if path.is_file()] or usual[:1]
 
 
@@ -47,7 +48,7 @@ def readable_id(text: str, key: str) -> str:
 def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
     """Adds all the cases, or raises UsageError and leaves the file untouched."""
     new = [read_case(_plain(case)) for case in cases]
-    before = list(read_entries(path)) if path.exists() else []
+    before = list(existing_entries(path))
     ids = {case.id for case in cases_of(before, path)}
     for case in new:
         if case.id in ids:
@@ -69,6 +70,12 @@ def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
         text = old + "".join(json.dumps(row, ensure_ascii=False) + line_end for row in rows)
     _prove_readable(path, text, len(before) + len(new))
     write_text(path, text)
+
+
+def existing_entries(path: Path) -> Iterator[Entry]:
+    """None for a file that is yet to be made. A name that no suite could have is refused."""
+    is_new = not path.exists() and path.suffix.lower()[1:] in _ENDS
+    return iter(()) if is_new else read_entries(path)
 
 
 def cases_of(entries: Iterable[Entry], path: Path) -> Iterator[Case]:

@@ -9,8 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from trialbook.records.case import Case
-from trialbook.suite.appending import append_cases, cases_of
-from trialbook.suite.cases import read_entries
+from trialbook.suite.appending import append_cases, cases_of, existing_entries
 from trialbook.suite.files import read_text, replacing, write_text
 
 
@@ -32,7 +31,7 @@ def as_accepted(draft: dict[str, Any]) -> dict[str, Any]:
 
 def read_cases(path: Path) -> Iterator[Case]:
     """The cases of a file, which need not exist."""
-    return cases_of(read_entries(path), path) if path.is_file() else iter(())
+    return cases_of(existing_entries(path), path)
 
 
 def add_drafts(path: Path, drafts: Iterator[dict[str, Any]]) -> None:

@@ -9,11 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from trialbook.importers.traces import chat_logs, langfuse, otlp
+from trialbook.importers.traces.assembly import conversation_of
 from trialbook.importers.traces.files import read_records, trace_files
 from trialbook.importers.traces.loose import decoded
 from trialbook.importers.traces.paths import Paths
 from trialbook.importers.traces.result import TraceImport
-from trialbook.importers.traces.spans import Span, Tree, conversation_of
+from trialbook.importers.traces.spans import Span, Tree
 from trialbook.records.conversation import Conversation
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.outside_json import TOO_DEEP
