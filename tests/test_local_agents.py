@@ -131,13 +131,34 @@ def test_no_child_of_a_command_outlives_its_trial(project, rest, options, status
     wait_until(lambda: not any(map(is_running, children)))
 
 
+def daemon_of_a_passed_trial(project, options=""):
+    project.write(
+        "agent.py",
+        f"""import subprocess, sys
+sleeper = [sys.executable, "-uc", "import time; print(); time.sleep(300)"]
+daemon = subprocess.Popen(sleeper, stdout=subprocess.PIPE, start_new_session=True, {options})
+daemon.stdout.readline()
+print("ok", daemon.pid)""",
+    )
+    line = f"cmd:{sys.executable} agent.py"
+    assert project.trial("--agent", line)["status"] == "pass"
+    return int(project.sql("SELECT output FROM trials")[0][0].split()[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_child_that_leaves_the_process_group_ends_with_its_trial(project):
+    daemon = daemon_of_a_passed_trial(project)
+    wait_until(lambda: not is_running(daemon))
+
+
 def test_a_daemon_that_keeps_a_commands_output_open_does_not_hold_up_the_trial(project):
-    daemon = "import subprocess as s; print('ok', s.Popen(['sleep', '300'], process_group=0).pid)"
+    os.kill(daemon_of_a_passed_trial(project, "env={}"), signal.SIGKILL)
 
-    trial = project.trial("--agent", f'cmd:{sys.executable} -c "{daemon}"')
 
-    os.kill(int(project.sql("SELECT output FROM trials")[0][0].split()[1]), signal.SIGKILL)
-    assert trial["status"] == "pass"
+def test_whatever_a_function_raises_is_its_trials_error(project):
+    project.write("app.py", "import pytest\ndef answer(question): pytest.fail('no')")
+    trial = project.trial("--agent", "app:answer")
+    assert (trial["status"], trial["reason"]) == ("error", "Failed: no")
 
 
 def test_no_child_of_a_command_outlives_a_killed_run(project):

@@ -1,5 +1,8 @@
 """An agent that is a shell line: the input on standard input, the reply on standard output."""
 
+import os
+import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,10 +10,11 @@ from trialbook.agents.base import Request
 from trialbook.agents.reply import ReplyReader
 from trialbook.records.base import to_json
 from trialbook.records.errors import CallError, UnreachableError
+from trialbook.records.limits import reply_too_large
 from trialbook.records.outside_json import parse_json
 from trialbook.records.trial import Reply
 from trialbook.system.calls import body_as_json
-from trialbook.system.shell import run_to_end
+from trialbook.system.shell import started
 
 SHELL_CANNOT_RUN = (126, 127)
 
@@ -28,13 +32,17 @@ class CommandAgent:
 
     async def send(self, request: Request) -> object:
         given = request.messages or request.input
-        process = await run_to_end(
-            self._line,
-            self._folder,
-            stdin=(given if isinstance(given, str) else to_json(given)).encode(),
-            env=self._env
-            | {"TRIALBOOK_TRIAL": request.id, "TRIALBOOK_SESSION_ID": request.session_id},
-        )
+        stdin = (given if isinstance(given, str) else to_json(given)).encode()
+        ids = {"TRIALBOOK_TRIAL": request.id, "TRIALBOOK_SESSION_ID": request.session_id}
+        older = _process_ids()
+        async with started(self._line, self._folder, stdin=stdin, env=self._env | ids) as process:
+            try:
+                await process.ended.wait()
+            finally:
+                process.signal(signal.SIGKILL)
+                _kill_strays(request.id, _process_ids() - older)
+        if process.flooded:
+            raise reply_too_large()
         if process.exit_code in SHELL_CANNOT_RUN and not self._has_run:
             raise UnreachableError(f"cannot start the command: {process.failure()}")
         self._has_run = True
@@ -47,6 +55,21 @@ class CommandAgent:
 
     async def close(self) -> None:
         pass
+
+
+def _process_ids() -> set[str]:
+    """Empty except on Linux."""
+    listed = os.listdir("/proc") if sys.platform == "linux" else []  # noqa: PTH208
+    return set(filter(str.isdigit, listed))
+
+
+def _kill_strays(turn_id: str, candidates: set[str]) -> None:
+    """A child that left the process group still has its turn's id in its environment."""
+    mark = f"TRIALBOOK_TRIAL={turn_id}".encode()
+    for pid in candidates:
+        with suppress(OSError):
+            if mark in Path("/proc", pid, "environ").read_bytes().split(b"\0"):
+                os.kill(int(pid), signal.SIGKILL)
 
 
 async def read_printed(printed: str, reader: ReplyReader) -> Reply:

@@ -38,7 +38,9 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
         found: Any = importlib.import_module(module_name)
         if refresh:
             _refresh(found)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise UsageError(f'cannot import "{module_name}": {describe(error)}') from error
     for part in name.split("."):
         if not hasattr(found, part):
@@ -83,7 +85,9 @@ async def call_function(function: Callable[..., Any], *args: object, **kwargs: o
             return await function(*args, **kwargs)
         result = await in_thread(lambda: function(*args, **kwargs))
         return await result if inspect.isawaitable(result) else result
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # Such as SystemExit, and what pytest.fail() raises.
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
