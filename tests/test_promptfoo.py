@@ -360,3 +360,37 @@ def test_no_configuration_crashes_or_makes_an_invalid_suite(project, kind, value
     project.write("c.json", json.dumps(config))
     if project.cli("import", "promptfoo", "c.json").exit_code != 2:
         project.cli("check", "--agent", "cmd:cat", code=0)
+
+
+def test_a_key_typed_beside_a_variable_is_not_written(project):
+    settings = [
+        {"url": "{{env.BASE}}/chat?key=canary1"},
+        {"queryParams": {"code": "canary2", "v": "{{env.V}}"}},
+        {"headers": {"Cookie": "sid=canary3; user={{env.USER}}"}},
+        {"url": "{{env.BASE}}?key={{env.KEY}}", "headers": {"X-Auth": "Api-Key {{env.KEY}}"}},
+    ]
+    usual = {"url": "http://127.0.0.1/", "method": "POST", "body": {"q": "{{prompt}}"}}
+    providers = [{"id": "http", "config": usual | each} for each in settings]
+
+    imported(project, {"prompts": ["a"], "providers": providers, "tests": [{"assert": HAS_A}]})
+
+    *hidden, public = agents(project).values()
+    assert len(hidden) == 3 and "canary" not in str(hidden)
+    assert public["url"] == "${BASE}?key=${KEY}"
+    assert public["headers"] == {"X-Auth": "Api-Key ${KEY}"}
+
+
+def test_assertions_that_a_second_import_does_not_write_are_named(project):
+    imported(project, {"prompts": ["a"], "tests": [{"assert": HAS_A}]})
+    assert not imported(project, {"prompts": ["a"], "tests": [{"assert": HAS_A}]})[0]["notes"]
+
+    more = [*HAS_A, {"type": "contains", "value": "b"}]
+    result, _ = imported(project, {"prompts": ["a"], "tests": [{"assert": more}]})
+
+    assert "the suite has this case with other checks" in notes(result)
+
+
+def test_a_lost_pattern_is_quoted_as_typed_unless_it_is_private(project):
+    lost = [{"type": "regex", "value": each} for each in (r"\d\p{L}", r"\p bob@corp\.com")]
+    _, (case,) = imported(project, {"prompts": ["a"], "tests": [{"assert": lost}]})
+    assert case["missing_checks"] == [r"regex: \d\p{L}", "regex: p person1@example.com"]

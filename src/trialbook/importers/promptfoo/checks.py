@@ -68,15 +68,16 @@ class Checks:
             self._account.rows[Row(kind, "dropped", note="as asked with --drop")] += 1
             return
         self._account.rows[Row(kind, "lost", note=self._redactor.remark(reason))] += 1
-        # A pattern's backslashes would hide a private value from the redactor.
-        text = printed(value).replace("\\", "") if "regex" in kind else printed(value)
         # A part of a private value is not recognised, and so is not quoted at all.
-        quoted = (
-            ""
-            if reason == PRIVATE_CHECK
-            else clip(self._redactor.remark(text).strip(), _LONGEST_QUOTE)
-        )
+        quoted = "" if reason == PRIVATE_CHECK else self._quote(printed(value))
         self.missing.append(f"{kind}: {quoted}" if quoted else kind)
+
+    def _quote(self, text: str) -> str:
+        # A pattern's backslashes would hide a private value from the redactor.
+        clean = self._redactor.remark(bare := text.replace("\\", ""))
+        return clip(
+            (self._redactor.remark(text) if clean == bare else clean).strip(), _LONGEST_QUOTE
+        )
 
     def _add(self, entry: dict[str, Any], options: dict[str, Any], weighed: bool) -> None:
         kind = entry["type"]

@@ -14,15 +14,21 @@ from trialbook.importers.promptfoo.losses import Account, NoCounterpartError, Pr
 from trialbook.importers.promptfoo.prompts import read_prompts
 from trialbook.importers.promptfoo.providers import read_agents
 from trialbook.importers.promptfoo.tests import TestReader
+from trialbook.records.case import plan_case
 from trialbook.records.errors import UsageError
 from trialbook.records.redaction import RedactionSettings
 from trialbook.suite.appending import append_cases, cases_of, default_suite_file
+from trialbook.suite.case_fields import read_case
 from trialbook.suite.cases import read_entries
 from trialbook.suite.files import read_text, shown, write_text
 from trialbook.suite.project import SETTINGS_FILE
 
 _READ = ("prompts", "providers", "targets", "tests", "scenarios", "defaultTest")
 _OF_NO_EFFECT = ("$schema", "description", "assertionTemplates", "definitions", "tags", "metadata")
+_OTHER_CHECKS = (
+    "the suite has this case with other checks, and keeps those; "
+    "to take the configuration's, remove the case and import again"
+)
 
 
 def import_project(
@@ -45,7 +51,7 @@ def import_project(
         notes = (f"{note.places[0]}: {note.text}" for note in account.notes())
         raise UsageError(f"{shown(path)}: no test could be imported", *notes)
     settings = _settings_with(agents, root / SETTINGS_FILE, account)
-    kept = _add_cases(cases, file := default_suite_file(root))
+    kept = _add_cases(cases, file := default_suite_file(root), account)
     if settings:
         write_text(root / SETTINGS_FILE, settings)
     return PromptfooImport(
@@ -81,10 +87,14 @@ def _configuration(source: Path) -> tuple[dict[str, Any], Path]:
     return References(config, path).filled(config), path
 
 
-def _add_cases(cases: Sequence[Fields], file: Path) -> set[str]:
-    there = {case.id for case in cases_of([*read_entries(file)], file)} if file.exists() else set()
+def _add_cases(cases: Sequence[Fields], file: Path, account: Account) -> set[str]:
+    there = {case.id: case for case in cases_of(read_entries(file), file)} if file.exists() else {}
+    kept = [read_case(case) for case in cases if case["id"] in there]
+    for case in kept:
+        if plan_case(case, []).grading_hash != plan_case(there[case.id], []).grading_hash:
+            account.note(case.id, _OTHER_CHECKS)
     append_cases(file, [case for case in cases if case["id"] not in there])
-    return there & {case["id"] for case in cases}
+    return {case.id for case in kept}
 
 
 def _settings_with(agents: dict[str, dict[str, Any]], path: Path, account: Account) -> str | None:

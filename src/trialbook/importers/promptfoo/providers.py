@@ -14,7 +14,7 @@ from trialbook.importers.promptfoo.templates import Renderer
 from trialbook.records.redaction import RedactionSettings
 from trialbook.records.settings import AgentSettings
 from trialbook.redaction.personal import Redactor
-from trialbook.redaction.secrets import names_a_secret, without_credentials
+from trialbook.redaction.secrets import names_a_secret
 
 Table = dict[str, Any]
 
@@ -38,6 +38,8 @@ _MODEL_SETTINGS = {
     "temperature": "temperature",
 }
 _REFERENCE = re.compile(r"\$\{[^}]*\}")
+# What stands around a variable in `Bearer ${KEY}` and `session=${KEY}`.
+_WRAPPING = re.compile(r"^[\w-]+ |[\w-]+=|\W")
 
 
 class _Environment(dict[str, str]):
@@ -164,10 +166,12 @@ class _Hider:
         return f"${{{variable}}}"
 
     def _is_private(self, key: str, value: str) -> bool:
-        typed = {key: _REFERENCE.sub("", value)}
-        if re.match(r"https?://[^\s\[\]]+$", value) and not _REFERENCE.search(value):
-            if without_credentials(value) != value:
-                return True
-        elif names_a_secret(key):
-            return bool(value) and not _REFERENCE.search(value)
-        return bool(self._redactor.redact(typed) != typed)
+        """A variable in one part of a value does not make the rest of it public."""
+        typed = _REFERENCE.sub("", value)
+        if names_a_secret(key):
+            return bool(typed if typed == value else _WRAPPING.sub("", typed))
+        return bool(
+            re.search(r"://[^/@]*[^/@:]@", typed)
+            or any(map(names_a_secret, re.findall(r"[?&]([^=&]+)=[^&]", typed)))
+            or self._redactor.redact({key: typed}) != {key: typed}
+        )
