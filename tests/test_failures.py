@@ -206,3 +206,19 @@ def test_a_check_makes_a_task_and_an_invalid_one_leaves_nothing(project):
     project.cli(*promote, "--hidden", "tests/test_a.sh", code=0)
     assert (project.root / "evals/tasks/hello/hidden/tests/test_a.sh").is_file()
     assert listed(project)["gaps"] == 0
+
+
+def test_a_table_in_indonesian_is_read(project):
+    project.write("log.md", "|Tugas|Hasil|Lapisan|\n|-|-|-|\n|a|b|lingkungan|\n|c|d|Konteks|")
+    added = project.json("failures", "add", "log.md", code=0)
+    assert [each["layer"] for each in added["entries"]] == ["environment", "context"]
+
+
+def test_no_case_is_made_of_the_mere_start_of_an_input(project, agent):
+    project.cases(REFUND | {"input": "Refund order 12. " * 20})
+    project.trial()
+    entry = log_a_trial(project)
+    project.cases(REFUND | {"id": "other"})
+
+    assert "--input" in project.refusal("failures", "promote", entry["id"], "--db", "other.db")
+    project.cli("failures", "promote", entry["id"], code=0)

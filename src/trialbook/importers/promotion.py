@@ -42,6 +42,12 @@ def add_case(
     is_task = bool(task or wishes.repo_ref or wishes.hidden or "check" in wishes.fields)
     if is_task and failed and not task:
         raise UsageError("a chat case failed, so --check, --repo-ref and --hidden do not apply")
+    is_cut = failure.trial_id and failure.task.endswith("…")
+    if is_cut and not failed and "input" not in wishes.fields:
+        raise UsageError(
+            "the log has only the start of this input, and its trial is not in the database; "
+            "give the whole with --input, or the trial's database with --db"
+        )
     fields = _fields(failure, failed, wishes.fields)
     if is_task:
         fields = {"prompt": fields.pop("input"), **fields}

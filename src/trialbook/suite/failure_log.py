@@ -24,6 +24,13 @@ _OTHER_NAMES = {
     **dict.fromkeys(("what_happened", "what_went_wrong", "result", "outcome"), "happened"),
     "date": "logged_at",
 }
+_INDONESIAN_LAYERS = {
+    "spesifikasi": "specification",
+    "konteks": "context",
+    "lingkungan": "environment",
+    "verifikasi": "verification",
+    "keadaan": "state",
+}
 
 
 def log_path(root: Path) -> Path:
@@ -135,7 +142,7 @@ def _column_names(heading: Sequence[str]) -> Sequence[str] | None:
 def _layer(value: Any) -> str:
     """Also `env`, `**Context**` and `task specification`."""
     written = values.name(value)
-    words = re.findall(r"[^\W\d_]{3,}", written.lower())
+    words = [_INDONESIAN_LAYERS.get(w, w) for w in re.findall(r"[^\W\d_]{3,}", written.lower())]
     named = {layer for layer in LAYERS if any(map(layer.startswith, words))}
     if len(named) > 1:
         raise ValueError(f'names several layers in "{written}"; keep the one that broke first')

@@ -22,6 +22,8 @@ _NO_CHECK = (
 def loosenings(before: Case, after: Case) -> Iterator[str]:
     """Every change that is not surely a tightening. A reworded rubric can be either."""
     old, new = _checks(before), _checks(after)
+    if before.check_with and before.metadata != after.metadata:
+        yield "the metadata that check_with reads changed"
     for name, was in old.items():
         if was == (now := new.get(name)):
             continue
