@@ -78,7 +78,10 @@ def tallies(db: Connection, stored: StoredRun, position: int | None = None) -> l
 
 
 def is_finished(db: Connection, stored: StoredRun) -> bool:
-    query = "SELECT 1 FROM outcome WHERE grading = ? AND status = 'pending' LIMIT 1"
+    # Left to itself, SQLite reads all the run's outcomes by their primary key.
+    query = (
+        "SELECT 1 FROM outcome INDEXED BY outcome_pending WHERE grading = ? AND status = 'pending'"
+    )
     return db.execute(query, (stored.grading_key,)).fetchone() is None
 
 

@@ -129,7 +129,8 @@ def first_finished_grading(db: Connection, stored: StoredRun) -> StoredRun:
     """The run as it was graded at the time; `stored` itself if that is the same."""
     (key,) = db.execute(
         "SELECT min(key) FROM grading g WHERE run = ? AND purpose = 'result'"
-        " AND NOT EXISTS (SELECT 1 FROM outcome WHERE grading = g.key AND status = 'pending')",
+        " AND NOT EXISTS (SELECT 1 FROM outcome INDEXED BY outcome_pending"
+        " WHERE grading = g.key AND status = 'pending')",
         (stored.key,),
     ).fetchone()
     return stored if key in (None, stored.grading_key) else load_grading(db, key)
