@@ -125,9 +125,9 @@ class Engine:
                     verdict = await self._examine(planned.case, trial)
                 else:
                     verdict = await check(job, planned, trial, self._db)
-                if not trial.work and self.recorder.masked(trial) is not trial:
-                    verdict = kept_for_regrading(verdict, planned, trial)
                 if is_stored:
+                    if not trial.work and self.recorder.masked(trial) is not trial:
+                        verdict = kept_for_regrading(verdict, planned, trial)
                     await self.recorder.verdict(job, slot, trial, verdicts, verdict)
                 else:
                     verdicts.append(verdict)

@@ -5,6 +5,7 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
+from trialbook.engine.checking import kept_for_regrading
 from trialbook.engine.job import Job
 from trialbook.records.fold import outcome_of
 from trialbook.records.limits import MAX_RAW_VERDICT_CHARS
@@ -26,13 +27,16 @@ class Recorder:
         self, job: Job, slot: Slot, trial: Trial, verdicts: Sequence[Verdict] = ()
     ) -> Awaitable[None]:
         """Records a new trial, with the verdicts that it has so far."""
-        trial = self.masked(trial)
-        self._progress.spent += sum(reply.cost or 0.0 for reply in trial.replies) + (
-            trial.user_cost or 0
-        )
+        masked, progress = self.masked(trial), self._progress
+        if masked is not trial:
+            verdicts = [kept_for_regrading(each, job.cases[slot.position], trial) for each in verdicts]
+        for reply in trial.replies:
+            progress.spent += reply.cost or 0.0
+        if trial.user:
+            progress.spent += trial.user.cost or 0.0
         if trial.work:
-            self._progress.spent += trial.work.claim_cost or 0.0
-        return self._record(job, slot, trial, [], verdicts, is_new=True)
+            progress.spent += trial.work.claim_cost or 0.0
+        return self._record(job, slot, masked, [], verdicts, is_new=True)
 
     def verdict(
         self, job: Job, slot: Slot, trial: Trial, earlier: list[Verdict], verdict: Verdict | None

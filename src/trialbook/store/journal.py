@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
-from typing import Any
 
 from trialbook.records.base import to_json
 from trialbook.records.run import Slot
@@ -13,7 +12,7 @@ from trialbook.store.database import transaction
 from trialbook.store.labels import apply_labels
 from trialbook.store.runs import StoredRun
 
-Row = tuple[Any, ...]
+Row = tuple[object, ...]
 
 _MOST_NAMES = 5
 
@@ -29,6 +28,7 @@ class Journal:
         self._trials: list[Row] = []
         self._verdicts: list[Row] = []
         self._outcomes: list[Row] = []
+        self._regraded: list[tuple[int, int, int]] = []
         self._waiting: list[asyncio.Future[None]] = []
         self._named: dict[tuple[int, str], set[str]] = {}
         self._renamed: set[tuple[int, str]] = set()
@@ -57,13 +57,15 @@ class Journal:
         trial: Trial | None = None,
         verdicts: Sequence[Verdict] = (),
     ) -> None:
-        if trial:
+        position, repeat, attempt = slot
+        if trial is None:  # Only a trial that was stored earlier can have labels.
+            self._regraded.append((stored.grading_key, position, repeat))
+        else:
             self._trials.append(_trial_row(stored.key, slot, trial))
             self._note(stored, "agent_model", trial.model)
             self._note(stored, "agent_version", trial.version)
         for verdict in verdicts:
             self._verdicts.append(_verdict_row(stored.grading_key, slot, verdict))
-        position, repeat, attempt = slot
         self._outcomes.append(
             (
                 outcome.status,
@@ -89,7 +91,8 @@ class Journal:
             " WHERE grading = ? AND position = ? AND repeat = ?",
             outcomes,
         )
-        apply_labels(db, (row[-3:] for row in outcomes))
+        regraded, self._regraded = self._regraded, []
+        apply_labels(db, regraded)
         while self._renamed:
             key, column = self._renamed.pop()
             names = ", ".join(sorted(self._named[key, column]))
@@ -142,7 +145,7 @@ def _verdict_row(grading_key: int, slot: Slot, verdict: Verdict) -> Row:
     usage = verdict.usage
     reusable = verdict.decision != "error" and not verdict.cached
     return (
-        grading_key, slot.repeat, slot.position, slot.attempt, verdict.rung, verdict.cached,
+        grading_key, slot.repeat, slot.position, slot.attempt, verdict.rung, int(verdict.cached),
         usage and usage.input_tokens, usage and usage.output_tokens, verdict.cost,
         verdict.cache_key if reusable else None, to_json(verdict),
     )  # fmt: skip

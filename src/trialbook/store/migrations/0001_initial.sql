@@ -96,7 +96,9 @@ CREATE TABLE outcome (
     repeat    INTEGER NOT NULL,
     attempt   INTEGER NOT NULL DEFAULT 0,
     retry     INTEGER NOT NULL DEFAULT 0,
-    status    TEXT NOT NULL DEFAULT 'pending' CHECK (status IN ('pass', 'fail', 'error', 'pending')),
+    -- Not IN (…), for which SQLite builds a table at every write.
+    status    TEXT NOT NULL DEFAULT 'pending'
+        CHECK (status = 'pass' OR status = 'fail' OR status = 'error' OR status = 'pending'),
     graded_by TEXT,
     reason    TEXT,
     blame     TEXT,
