@@ -33,7 +33,7 @@ class ReplyReader:
                 f'the reply has no "output" ({hint} response.output in trialbook.toml): '
                 + to_json(answer)
             )
-        model = _name(parts.get("model"))
+        model = _name(parts["model"]) if "model" in parts else None
         usage = read_usage(parts["usage"]) if "usage" in parts else None
         cost = _cost(parts["cost"]) if "cost" in parts else None
         if cost is None and usage:
@@ -43,10 +43,10 @@ class ReplyReader:
             output=output if isinstance(output, str) else to_json(output),
             tool_calls=_tool_calls(parts.get("tool_calls")),
             model=model,
-            version=_name(parts.get("version")),
+            version=_name(parts["version"]) if "version" in parts else None,
             usage=usage,
             cost=cost,
-            sources=tuple(filter(None, sources if isinstance(sources, list) else [sources])),
+            sources=_sources(sources) if sources else (),
             claimed_done=claimed if isinstance(claimed, bool) else None,
         )
 
@@ -72,7 +72,7 @@ def _tool_calls(calls: Any) -> tuple[ToolCall, ...] | None:
         return None
     if not isinstance(calls, list):
         raise CallError(f'"tool_calls" is not a list: {to_json(calls)}')
-    return tuple([read_tool_call(call) for call in calls])
+    return tuple(map(read_tool_call, calls))
 
 
 def read_tool_call(call: Any) -> ToolCall:
@@ -87,6 +87,10 @@ def read_tool_call(call: Any) -> ToolCall:
         with suppress(ValueError):  # Malformed arguments are evidence too, and match nothing.
             arguments = parse_json(arguments)
     return ToolCall(inner["name"], arguments, call.get("result"))
+
+
+def _sources(value: Any) -> tuple[Any, ...]:
+    return tuple(filter(None, value)) if isinstance(value, list) else (value,)
 
 
 def _name(value: Any) -> str | None:

@@ -29,7 +29,9 @@ class Recorder:
         """Records a new trial, with the verdicts that it has so far."""
         masked, progress = self.masked(trial), self._progress
         if masked is not trial:
-            verdicts = [kept_for_regrading(each, job.cases[slot.position], trial) for each in verdicts]
+            verdicts = [
+                kept_for_regrading(each, job.cases[slot.position], trial) for each in verdicts
+            ]
         for reply in trial.replies:
             progress.spent += reply.cost or 0.0
         if trial.user:

@@ -25,7 +25,10 @@ _CITATION = re.compile(r"https?://\S|\]\([^\s()]+\)|\[\^?[1-9]\d*(?:[,\u2013-] ?
 
 
 def run_checks(case: Case, trial: Trial) -> list[Finding]:
-    return [finding for check in _CHECKS for finding in check(case, trial)]
+    findings: list[Finding] = []
+    for check in _CHECKS:
+        findings += check(case, trial)
+    return findings
 
 
 def verdict_from(findings: Iterable[Finding]) -> Verdict:
@@ -66,6 +69,9 @@ def _tools(case: Case, trial: Trial) -> Iterator[Finding]:
 
 
 def _required_calls(case: Case, calls: list[ToolCall]) -> Iterator[Finding]:
+    # Most agents make the calls in the order written, which one pass shows.
+    if (late := first_out_of_order(case.must_call, calls)) is None:
+        return
     missing = unmatched(case.must_call, calls)
     for expected in missing:
         namesakes = [call for call in calls if call.name == expected.name]
@@ -78,7 +84,7 @@ def _required_calls(case: Case, calls: list[ToolCall]) -> Iterator[Finding]:
         else:
             nearest = min((_differences(expected, call) for call in namesakes), key=len)
             yield f"tool called with other arguments: {expected.name} ({', '.join(nearest)})"
-    if case.in_order and not missing and (late := first_out_of_order(case.must_call, calls)):
+    if case.in_order and not missing:
         earlier, later = case.must_call[late - 1 : late + 1]
         yield f"tools called out of order: {later.name} must follow {earlier.name}"
 
@@ -118,11 +124,15 @@ def _phrases(case: Case, trial: Trial) -> Iterator[Finding]:
             yield f"none of the phrases: {' | '.join(group)}"
     for phrase in case.must_not_include:
         forbidden = comparable(phrase)
-        if any(forbidden in output for output in outputs):
-            yield f"forbidden phrase: {phrase}"
+        for output in outputs:
+            if forbidden in output:
+                yield f"forbidden phrase: {phrase}"
+                break
 
 
 def _patterns(case: Case, trial: Trial) -> Iterator[Finding]:
+    if not (case.must_match or case.must_not_match):
+        return
     searches = [(pattern, True, trial.output) for pattern in case.must_match]
     searches += [(p, False, reply.output) for p in case.must_not_match for reply in trial.replies]
     for pattern, wanted, text in dict.fromkeys(searches):

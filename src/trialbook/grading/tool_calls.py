@@ -49,6 +49,9 @@ def unmatched(expected: Sequence[ExpectedCall], calls: Sequence[ToolCall]) -> li
 def first_out_of_order(expected: Sequence[ExpectedCall], calls: Sequence[ToolCall]) -> int | None:
     remaining = iter(calls)
     for index, each in enumerate(expected):
-        if not any(fits(each, call) for call in remaining):
+        for call in remaining:
+            if fits(each, call):
+                break
+        else:
             return index
     return None

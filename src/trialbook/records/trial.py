@@ -1,6 +1,7 @@
 """Evidence: the record of one attempt. It is written once and holds no judgement."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, Literal
 
 from trialbook.records.base import Record
@@ -8,6 +9,9 @@ from trialbook.records.case import Case
 from trialbook.records.task import Work
 
 Blame = Literal["agent", "judge", "harness"]
+
+# These are read for every trial, and a generator costs several times as much.
+_TOOL_CALLS, _COST, _USAGE = map(attrgetter, ("tool_calls", "cost", "usage"))
 
 
 class Usage(Record, frozen=True):
@@ -80,19 +84,22 @@ class Trial(Record, frozen=True):
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The reported calls of every turn."""
-        return [call for reply in self.replies for call in reply.tool_calls or ()]
+        calls: list[ToolCall] = []
+        for reply in self.replies:
+            calls += reply.tool_calls or ()
+        return calls
 
     @property
     def reports_tool_calls(self) -> bool:
-        return bool(self.replies) and all(reply.tool_calls is not None for reply in self.replies)
+        return bool(self.replies) and None not in map(_TOOL_CALLS, self.replies)
 
     @property
     def cost(self) -> float | None:
-        return total_cost(reply.cost for reply in self.replies)
+        return total_cost(map(_COST, self.replies))
 
     @property
     def usage(self) -> Usage | None:
-        return total_usage(reply.usage for reply in self.replies)
+        return total_usage(map(_USAGE, self.replies))
 
     @property
     def model(self) -> str | None:

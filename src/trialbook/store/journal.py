@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
+from sqlite3 import Connection, register_adapter
+from types import NoneType
 
 from trialbook.records.base import to_json
 from trialbook.records.run import Slot
@@ -15,6 +16,9 @@ from trialbook.store.runs import StoredRun
 Row = tuple[object, ...]
 
 _MOST_NAMES = 5
+
+# Without an adapter, sqlite3 raises and catches two errors for each None that it binds.
+register_adapter(NoneType, lambda _: None)
 
 
 class Journal:
@@ -62,8 +66,10 @@ class Journal:
             self._regraded.append((stored.grading_key, position, repeat))
         else:
             self._trials.append(_trial_row(stored.key, slot, trial))
-            self._note(stored, "agent_model", trial.model)
-            self._note(stored, "agent_version", trial.version)
+            if model := trial.model:
+                self._note(stored, "agent_model", model)
+            if version := trial.version:
+                self._note(stored, "agent_version", version)
         for verdict in verdicts:
             self._verdicts.append(_verdict_row(stored.grading_key, slot, verdict))
         self._outcomes.append(
@@ -117,10 +123,8 @@ class Journal:
             if not committed.done():
                 committed.set_exception(failure) if failure else committed.set_result(None)
 
-    def _note(self, stored: StoredRun, column: str, name: str | None) -> None:
+    def _note(self, stored: StoredRun, column: str, name: str) -> None:
         """What the replies name takes the place of the label that the run began with."""
-        if name is None:
-            return
         if (names := self._named.get((stored.key, column))) is None:
             earlier = getattr(stored, column)
             is_label = column == "agent_model" and earlier == stored.run.agent.model

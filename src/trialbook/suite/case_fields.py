@@ -85,7 +85,7 @@ def _input(value: Any) -> str | tuple[Message, ...]:
             return _input(parse_json(value)) if value.lstrip().startswith("[{") else str(value)
         except ValueError:
             return str(value)
-    if not isinstance(value, list | dict):
+    if not isinstance(value, (list, dict)):
         return values.text(value)
     messages = values.items(value)
     if not messages or not all(isinstance(each, dict) and "role" in each for each in messages):
@@ -100,7 +100,7 @@ def _calls(value: Any) -> tuple[ExpectedCall, ...]:
     calls = values.items(value, "\n,;|")
     if len(calls) > MAX_EXPECTED_CALLS:
         raise ValueError(f"has more than the limit of {MAX_EXPECTED_CALLS} entries")
-    return tuple([_call(call) for call in calls])
+    return tuple(map(_call, calls))
 
 
 def _call(value: Any) -> ExpectedCall:

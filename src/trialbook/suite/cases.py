@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -149,11 +150,16 @@ def _nothing_there(path: Path, kinds: Collection[Kind]) -> str:
 
 
 def _is_task(path: Path | None, fields: Any) -> bool:
-    if path and path.suffix.lower() in _YAML and path.parent.name == "tasks":
+    if path and _is_task_file(path):
         return True
     return isinstance(fields, dict) and (
         "repo_ref" in fields or ("check" in fields and "prompt" in fields)
     )
+
+
+@lru_cache(maxsize=1)
+def _is_task_file(path: Path) -> bool:
+    return path.suffix.lower() in _YAML and path.parent.name == "tasks"
 
 
 def _made_in_python(number: int, source: object) -> Entry:

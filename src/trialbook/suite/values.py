@@ -8,6 +8,7 @@ from trialbook.records.outside_json import parse_json
 from trialbook.suite.entries import Bare, Cell, as_data
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LARGEST = 1e15
 
 
 def text(value: Any) -> str:
@@ -19,7 +20,7 @@ def text(value: Any) -> str:
 
 
 def filled(value: Any) -> str:
-    if not (written := text(value)).strip():
+    if not (written := value if type(value) is str else text(value)).strip():
         raise ValueError("must not be empty")
     return written
 
@@ -52,7 +53,7 @@ def items(value: Any, separators: str = "\n") -> list[Any]:
 
 
 def phrases(value: Any) -> tuple[str, ...]:
-    return tuple([filled(item) for item in items(value)])
+    return tuple(map(filled, items(value)))
 
 
 def names(value: Any) -> tuple[str, ...]:
@@ -77,12 +78,14 @@ def amount(value: Any) -> float:
             raise ValueError(f'"{written}" is ambiguous; write it with no thousands separator')
         if re.fullmatch(r"(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", written):
             value = float(written.replace(",", "."))
-    if type(value) not in (int, float) or not 0 <= value < 1e15 or not isfinite(value):
+    if type(value) not in (int, float) or not 0 <= value < _LARGEST or not isfinite(value):
         raise ValueError(f"must be a number, 0 or more, not {kind_of(value)}")
     return float(value)
 
 
 def count(value: Any) -> int:
+    if type(value) is int and 0 <= value < _LARGEST:
+        return value
     if isinstance(value, Cell) and re.fullmatch(r"\s*[1-9]\d{0,2}\.\d{3}\s*", value):
         raise ValueError(f'"{value}" is ambiguous; write it with no thousands separator')
     if not (number := amount(value)).is_integer():
