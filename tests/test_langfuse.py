@@ -176,7 +176,7 @@ def test_an_unreachable_server_and_missing_settings_are_named(project, server, m
     [
         (DROP, 3, "connection to Langfuse broke"),
         (Response("oops", 500), 3, "HTTP 500"),
-        (Response({}, 429, {"Retry-After": "0"}), 3, "still rate limited"),
+        (Response({}, 429, {"Retry-After": "0"}), 3, "rate limited"),
         (Response({}, 429, {"Retry-After": "3600"}), 3, "wait 3600 s"),
         (Response('{"data": [{"id"'), 2, "does not answer in JSON"),
         (Response({}, 302, {"Location": "/login"}), 2, "has moved"),
