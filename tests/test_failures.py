@@ -222,3 +222,10 @@ def test_no_case_is_made_of_the_mere_start_of_an_input(project, agent):
 
     assert "--input" in project.refusal("failures", "promote", entry["id"], "--db", "other.db")
     project.cli("failures", "promote", entry["id"], code=0)
+
+
+def test_a_sheets_own_numbering_and_remarks_are_left_aside(project):
+    for task in ("refund", "cancel"):
+        project.write("log.csv", f"ID,Task,What happened,Layer,Owner\n1,{task},twice,state,ops")
+        project.cli("failures", "add", "log.csv", code=0)
+    assert [each["task"] for each in listed(project)["entries"]] == ["refund", "cancel"]

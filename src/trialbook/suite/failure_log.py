@@ -106,7 +106,19 @@ def update_failure(root: Path, failure: Failure) -> None:
 def _entries(path: Path) -> Iterator[Entry]:
     if path.suffix.lower() in (".md", ".markdown", ".txt"):
         return _table_entries(read_text(path))
-    return read_entries(path, key_column="layer")
+    entries = read_entries(path, key_column="layer")
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return entries
+    return (
+        Entry(line, row and _row(_names(list(row)), row.values()), problem)
+        for line, row, problem in entries
+    )
+
+
+def _row(names: Iterable[str], cells: Iterable[Any]) -> dict[str, Any]:
+    """A table's other columns, such as its own numbering, are its keeper's business."""
+    named = zip(names, cells, strict=False)
+    return {name: cell for name, cell in named if cell and name in (*_COLUMNS, "logged_at")}
 
 
 def _table_entries(text: str) -> Iterator[Entry]:
@@ -119,8 +131,7 @@ def _table_entries(text: str) -> Iterator[Entry]:
         elif any(cells[len(names) :]):
             yield Entry(line, problem="more cells than the heading has; write | in text as \\|")
         else:
-            named = zip(names, cells, strict=False)
-            yield Entry(line, {k: v for k, v in named if v and k in (*_COLUMNS, "logged_at")})
+            yield Entry(line, _row(names, cells))
 
 
 def _names(heading: Sequence[str]) -> list[str]:
