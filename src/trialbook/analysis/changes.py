@@ -91,8 +91,9 @@ def _code_change(root: Path, before: Origin, after: Origin) -> Change | None:
     }
     if not (others := [file for file in files if file not in watched]):
         return None
-    where = "and is not committed" if before.commit == after.commit else f"in {commits}"
-    return Change("code", f"{some_of(others)} changed {where}")
+    places = [f"in {commits}"] * (before.commit != after.commit)
+    places += ["in uncommitted work"] * bool(before.uncommitted or after.uncommitted)
+    return Change("code", f"{some_of(others)} changed {' or '.join(places)}")
 
 
 def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:

@@ -103,12 +103,10 @@ class Bisection:
             )
             stored = runs.run_by_id(session.db, result.run_id)
             self._account(session, stored, result.stopped)
+            found = counts.case_counts(session.db, stored, retries=True)
             if is_end:
-                self._bad_by_errors = _only_errors(
-                    counts.case_counts(session.db, stored, retries=True)
-                )
-            else:
-                self._require_answers(counts.case_counts(session.db, stored, retries=True))
+                self._bad_by_errors = _only_errors(found)
+            self._require_answers(found)
         return result
 
     async def _regressed(self, commit: str, baseline: Baseline) -> bool:
