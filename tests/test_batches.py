@@ -9,7 +9,7 @@ import pytest
 from batch_server import EXPIRED, INVALID, MISSING, NO_CREDIT, OVERLOADED, BatchProvider
 from projects import numbered, trials_of, wait_until
 from servers import DROP, Response, in_turn, model, prompt_text, reply, verdict
-from trialbook.engine import batching
+from trialbook.engine import batching, courier
 from trialbook.providers import batches
 
 JUDGES = {
@@ -30,7 +30,7 @@ def api(request, project, agent, provider, monkeypatch):
     project.cases(*numbered(6, rubric="It is polite."))
     replies = itertools.count()
     agent.answer = lambda request: reply(f"Reply\u2028{next(replies)}")
-    monkeypatch.setattr(batching, "_FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(courier, "_FIRST_POLL_SECONDS", 0.001)
     provider.answer = BatchProvider()
     return provider.answer
 
@@ -240,6 +240,7 @@ def test_a_spent_quota_stops_the_run_and_keeps_what_was_answered(project, api):
         ("anthropic", "cancelled", "cancelled"),
         ("openai", "cancelled", "cancelled"),
         ("openai", "failed", "token_limit_exceeded"),
+        ("openai", "shelved", "unknown status"),
     ],
     indirect=["api"],
 )

@@ -245,7 +245,7 @@ class Session:
         try:
             while True:
                 try:
-                    await batches.collect(jobs, wait=self._wait)
+                    await batches.courier.collect(jobs, wait=self._wait)
                 except RunStopped as stop:
                     engine.stop(str(stop))
                 await batches.hand_out(self._pending(jobs))

@@ -6,7 +6,7 @@ from typing import Any
 import anthropic
 
 from trialbook.providers.base import BatchResults, Completion, Endpoint, Prompt
-from trialbook.providers.replies import part_of, read_completion, result_lines
+from trialbook.providers.replies import has_ended, part_of, read_completion, result_lines
 from trialbook.providers.usage import read_usage
 from trialbook.records.errors import CallError, RejectedError
 
@@ -82,7 +82,8 @@ async def submit(client: anthropic.AsyncAnthropic, token: str, requests: Mapping
 
 
 async def results(client: anthropic.AsyncAnthropic, batch_id: str) -> BatchResults | None:
-    if (await client.messages.batches.retrieve(batch_id)).processing_status != "ended":
+    status = (await client.messages.batches.retrieve(batch_id)).processing_status
+    if not has_ended(status, ("in_progress", "canceling"), ("ended",)):
         return None
     # Not `results_url`, which the SDK would send our key to, whatever host it names.
     content = await client.get(f"{_BATCHES}/{batch_id}/results", cast_to=bytes)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trialbook.providers.asking import Asker
 from trialbook.providers.base import BatchResults, Dialect, NotFoundError
 from trialbook.records.batch import Batch
-from trialbook.records.errors import RunStopped
+from trialbook.records.errors import CallError, RunStopped
 
 T = TypeVar("T")
 
@@ -24,6 +24,10 @@ _SETTLING_SECONDS = 120.0
 _RESULTS_KEPT_SECONDS = 29 * 24 * 3600
 
 
+class NeverArrivedError(Exception):
+    """The provider does not have a batch whose submission was not confirmed."""
+
+
 class BatchApi:
     def __init__(self, asker: Asker) -> None:
         self._asker = asker
@@ -32,14 +36,14 @@ class BatchApi:
     async def exists(self) -> bool:
         """Local servers copy the providers' chat API, but not their batches."""
         try:
-            await self._call(_newest_id)
+            await self._newest_id()
         except NotFoundError:
             return False
         return True
 
     async def intend(self, keys: tuple[str, ...]) -> Batch:
         """What must be stored before `submit`, for `results` to find the batch without its id."""
-        return Batch(os.urandom(8).hex(), keys, await self._call(_newest_id), time())
+        return Batch(os.urandom(8).hex(), keys, await self._newest_id(), time())
 
     async def submit(self, batch: Batch, requests: Mapping[str, dict[str, Any]]) -> Batch:
         marked = {f"{batch.token}-{key}": request for key, request in requests.items()}
@@ -47,7 +51,7 @@ class BatchApi:
         return replace(batch, id=batch_id)
 
     async def results(self, batch: Batch) -> BatchResults | None:
-        """By key. None while the batch is at work; raises LookupError if it never arrived."""
+        """By key. None while the batch is at work. Raises NeverArrivedError."""
         if batch.id is None:
             return await self._search(batch)
         try:
@@ -85,7 +89,13 @@ class BatchApi:
                 may_yet_show = True
         if may_yet_show:
             return None
-        raise LookupError(batch.token)
+        raise NeverArrivedError
+
+    async def _newest_id(self) -> str | None:
+        try:
+            return await self._call(_first_listed)
+        except CallError:  # One passing fault should not end a night's run.
+            return await self._call(_first_listed)
 
     async def _fetch(self, batch_id: str) -> BatchResults | None:
         return await self._call(lambda api, client: api.results(client, batch_id))
@@ -94,7 +104,7 @@ class BatchApi:
         return await self._asker.call(lambda: self._asker.model.call(use), _CALL_SECONDS)
 
 
-async def _newest_id(api: Dialect, client: Any) -> str | None:
+async def _first_listed(api: Dialect, client: Any) -> str | None:
     async for listed in api.batches(client):
         return str(listed.id)
     return None

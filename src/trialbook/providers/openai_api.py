@@ -9,7 +9,7 @@ import openai
 from msgspec.json import Encoder
 
 from trialbook.providers.base import BatchResults, Completion, Endpoint, Prompt
-from trialbook.providers.replies import part_of, read_completion, result_lines
+from trialbook.providers.replies import has_ended, part_of, read_completion, result_lines
 from trialbook.providers.usage import read_usage
 from trialbook.records.errors import CallError, RejectedError
 
@@ -23,6 +23,7 @@ _SPENT_QUOTA = (
     "billing_not_active",
 )
 _CHAT: Final = "/v1/chat/completions"
+_AT_WORK = ("validating", "in_progress", "finalizing", "cancelling")
 _ENDED = ("completed", "failed", "expired", "cancelled")
 
 
@@ -130,7 +131,7 @@ async def submit(client: openai.AsyncOpenAI, token: str, requests: Mapping[str, 
 
 async def results(client: openai.AsyncOpenAI, batch_id: str) -> BatchResults | None:
     batch = await client.batches.retrieve(batch_id)
-    if batch.status not in _ENDED:
+    if not has_ended(batch.status, _AT_WORK, _ENDED):
         return None
     answers: dict[str, Completion | CallError] = {}
     cut_short = "it was cancelled" if batch.status == "cancelled" else None

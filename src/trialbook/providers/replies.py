@@ -17,6 +17,13 @@ def read_completion(read: Callable[[Any], Completion], reply: Any) -> Completion
     return CallError(f"the reply is not what this API sends: {reply}")
 
 
+def has_ended(status: str, at_work: tuple[str, ...], ended: tuple[str, ...]) -> bool:
+    """A status that is neither would be waited on for ever."""
+    if status not in at_work + ended:
+        raise CallError(f"the batch has an unknown status: {status}")
+    return status in ended
+
+
 def result_lines(content: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
     """A batch's results, with their ids. A line that cannot be read is a missing result."""
     for line in content.splitlines():
