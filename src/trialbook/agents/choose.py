@@ -1,22 +1,20 @@
 """From `--agent` and the settings to an agent that is ready to be opened."""
 
 import os
-import posixpath
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from trialbook.agents.base import Agent, Request
+from trialbook.agents.base import Agent
+from trialbook.agents.builder import Builder
 from trialbook.agents.coding.base import Coder
 from trialbook.agents.launch import Launch
-from trialbook.agents.reply import ReplyReader
 from trialbook.providers.prices import Prices
 from trialbook.records.base import digest, to_json
-from trialbook.records.errors import CallError, NotSetError, UsageError, some_of, unknown
+from trialbook.records.errors import NotSetError, UsageError, some_of, unknown
 from trialbook.records.run import AgentIdentity
 from trialbook.records.settings import (
     AGENT_KINDS,
@@ -24,15 +22,12 @@ from trialbook.records.settings import (
     AgentSettings,
     ResponseShape,
     Watch,
-    as_model,
 )
-from trialbook.records.task import File, Kind
-from trialbook.records.trial import Reply
+from trialbook.records.task import Kind
 from trialbook.redaction.secrets import MASK, Secrets, names_a_secret, without_credentials
-from trialbook.suite.files import read_text
 from trialbook.suite.project import Project
 from trialbook.system.ports import PORT_VARIABLE, free_port
-from trialbook.system.python import load_function, name_of, source_hash
+from trialbook.system.python import name_of
 from trialbook.system.variables import Variables
 
 AgentSpec = str | Callable[..., Any] | None
@@ -78,7 +73,7 @@ def choose_agent(
     variables = Variables(where, secrets)
     if settings.start and PORT_VARIABLE in f"{settings.start} {settings.url}":
         variables.own[PORT_VARIABLE] = str(free_port())
-    builder = _Builder(settings, model, project.root, variables, prices)
+    builder = Builder(settings, model, project.root, variables, prices)
     kind = next(kind for kind in AGENT_KINDS if getattr(settings, kind) is not None)
     agent = builder.python(function) if kind == "python" else getattr(builder, kind)()
     launch = None
@@ -138,116 +133,6 @@ def settings_for(
         f"{unknown('agent', spec.rpartition('@')[2], [*configured, *PRESETS])} (--agent also takes "
         "a URL starting with http://, module:function, cmd:LINE, anthropic:MODEL or openai:MODEL)"
     )
-
-
-class _Builder:
-    """Makes one kind of agent, and notes in `target` what tells it from others of its kind."""
-
-    def __init__(
-        self,
-        settings: AgentSettings,
-        model: str | None,
-        root: Path,
-        variables: Variables,
-        prices: Prices,
-    ) -> None:
-        self.model = model or (settings.model and variables.expand(settings.model, secret=False))
-        self.target: str | None = None
-        self.address: str | None = None
-        self.system: str | None = None
-        self._settings = settings
-        self._root = root
-        self._variables = variables
-        self._prices = prices
-        self._reader = ReplyReader(settings.response, self.model, prices)
-
-    def url(self) -> Agent:
-        from trialbook.agents.http import HttpAgent
-
-        settings, variables = self._settings, self._variables
-        self.address = variables.url(settings.url or "")
-        if PORT_VARIABLE not in variables.own:
-            self.target = variables.secrets.mask_text(without_credentials(self.address))
-        headers = variables.headers(settings.headers)
-        return HttpAgent(
-            self.address, headers, variables.expand_all(settings.request), self._reader
-        )
-
-    def python(self, function: Callable[..., Any] | None) -> Agent:
-        from trialbook.agents.function import FunctionAgent
-
-        function = function or load_function(self._settings.python or "", self._root)
-        self.target = source_hash(function)
-        return FunctionAgent(function, self._reader)
-
-    def command(self) -> Agent:
-        from trialbook.agents.command import CommandAgent
-
-        line = self._variables.shell_line(self._settings.command or "")
-        env = self._variables.own | _set_ones(self._settings.env, self._variables)
-        return CommandAgent(line, self._root, env, self._reader)
-
-    def preset(self) -> Agent:
-        return _TasksOnly()
-
-    def coder(self) -> Coder:
-        settings, where = self._settings, self._variables.where
-        files: dict[str, File] = {}
-        for target, source in settings.files.items():
-            from trialbook.suite.hidden import file_at
-
-            path = posixpath.normpath(target)
-            if path.startswith("/") or {"..", ".", ".git"} & set(path.split("/")):
-                raise UsageError(f'{where}: files: "{target}" must be a path inside the workspace')
-            try:
-                files[path] = file_at(self._root / source)
-            except OSError as error:
-                raise UsageError(
-                    f'{where}: files: cannot read "{source}": {error.strerror}'
-                ) from None
-        line = settings.command or settings.program or ""
-        given = (settings.arguments, files, settings.env, settings.paths)
-        return Coder(settings.preset, line, str(self._root), self.model, *given)
-
-    def chat(self) -> Agent:
-        from trialbook.agents.chat import ChatAgent
-        from trialbook.providers.endpoints import endpoint_for, endpoint_hash
-        from trialbook.providers.model import Model
-
-        settings = self._settings
-        chosen = as_model(settings.chat or "")
-        if self.model:
-            named = f"{chosen.model.partition(':')[0]}:{self.model}"
-            has_provider = self.model.startswith(("anthropic:", "openai:"))
-            chosen = msgspec.structs.replace(chosen, model=self.model if has_provider else named)
-        endpoint = endpoint_for(chosen, self._variables)
-        self.model, self.target = endpoint.model, endpoint_hash(endpoint)
-        file = settings.system_file
-        self.system = read_text(self._root / file) if file else settings.system
-        return ChatAgent(Model(endpoint, self._prices), self.system)
-
-
-class _TasksOnly:
-    """What stands for a preset where a chat agent would."""
-
-    async def open(self) -> None: ...
-
-    async def send(self, request: Request) -> object:
-        raise CallError("a coding agent's preset takes only tasks")
-
-    async def read(self, answer: object) -> Reply:
-        raise NotImplementedError
-
-    async def close(self) -> None: ...
-
-
-def _set_ones(env: dict[str, str], variables: Variables) -> dict[str, str]:
-    """A variable that only a cluster's workers have is no error here."""
-    expanded = {}
-    for name, value in env.items():
-        with suppress(NotSetError):
-            expanded[name] = variables.expand(value)
-    return expanded
 
 
 def _public(text: str) -> str:
