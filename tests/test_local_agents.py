@@ -253,3 +253,11 @@ def test_a_failed_reset_is_the_harnesss_error_and_can_be_redone(project):
     project.write("seeded", "")
 
     assert project.json("resume", "--errors", code=0)["passed"] == 3
+
+
+def test_a_sample_call_meets_the_users_own_check_too(project):
+    project.write("mine.py", "def never(output): return 'too short'")
+    project.cases({"id": "a", "input": "x", "check_with": "mine:never"})
+    assert (
+        "fail: mine:never: too short" in project.cli("check", "--call", "--agent", "cmd:cat").stdout
+    )

@@ -17,6 +17,7 @@ from trialbook.api.arguments import (
 from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
 from trialbook.grading.checks import run_checks, verdict_from
+from trialbook.grading.custom import run_custom_checks
 from trialbook.records.case import Case, PlannedCase
 from trialbook.records.errors import NotSetError, Problems, RunStopped, UsageError
 from trialbook.records.limits import MAX_RAW_VERDICT_CHARS
@@ -107,7 +108,8 @@ async def _sample(
     elif case.task:
         verdict = await session.coding.examine(case, trial)
     else:
-        verdict = verdict_from(run_checks(case, trial))
+        own = await run_custom_checks(case, trial, session.project.root, options.timeout)
+        verdict = verdict_from(run_checks(case, trial) + own)
     return session.secrets.mask(SampleCall(case.id, raw, trial, verdict))
 
 
