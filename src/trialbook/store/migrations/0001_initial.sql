@@ -172,7 +172,8 @@ CREATE VIEW shown_run AS
 SELECT run.*, (
     SELECT g.key FROM grading g
     WHERE g.run = run.key AND g.purpose = 'result'
-    ORDER BY EXISTS (SELECT 1 FROM outcome WHERE grading = g.key AND status = 'pending'), g.key DESC
+    ORDER BY EXISTS (SELECT 1 FROM outcome INDEXED BY outcome_pending
+                     WHERE grading = g.key AND status = 'pending'), g.key DESC
     LIMIT 1
 ) AS grading
 FROM run;
@@ -180,7 +181,8 @@ FROM run;
 CREATE VIEW runs AS
 SELECT id AS run_id, started_at AS ran_at, git_sha, agent_model, agent, agent_version, kind,
        git_branch, git_changes,
-       NOT EXISTS (SELECT 1 FROM outcome WHERE grading = r.grading AND status = 'pending')
+       NOT EXISTS (SELECT 1 FROM outcome INDEXED BY outcome_pending
+                        WHERE grading = r.grading AND status = 'pending')
            AS finished
 FROM shown_run r;
 
