@@ -100,3 +100,19 @@ def test_checks_see_a_leaked_secret_and_new_checks_never_see_its_mask(project, a
     assert project.json("grade", code=1)["failed"] == 1
     project.cases(*numbered(1, must_not_include="canary"))
     assert "a secret was masked in this reply" in project.cli("grade", code=3).stdout
+
+
+def test_what_is_typed_beside_a_dollar_sign_is_not_stored_and_a_keyword_is_no_key(project, agent):
+    project.settings(f"""
+        [agents.a]
+        url = "${{AGENT_URL}}"
+        headers = {{ Cookie = "sid={CANARY}; user=${{WHO:-me}}" }}
+        request = {{ q = "$input", password = "pa$${CANARY}", keywords = "about shipping" }}
+    """)
+    project.cases(*numbered(1))
+    agent.answer = lambda request: reply("shipping is ok")
+
+    project.trial()
+
+    assert project.sql("SELECT output FROM trials") == [("shipping is ok",)]
+    assert not any(CANARY in f.read_text("latin-1") for f in project.root.glob("evals/results.db*"))

@@ -24,7 +24,7 @@ from trialbook.records.settings import (
     Watch,
 )
 from trialbook.records.task import Kind
-from trialbook.redaction.secrets import MASK, Secrets, names_a_secret, without_credentials
+from trialbook.redaction.secrets import MASK, Secrets, is_typed_secret, without_credentials
 from trialbook.suite.project import Project
 from trialbook.system.ports import PORT_VARIABLE, free_port
 from trialbook.system.python import name_of
@@ -147,7 +147,7 @@ def _recorded(value: Any, secrets: Secrets, name: str = "") -> Any:
         return [_recorded(item, secrets, name) for item in value]
     if not isinstance(value, str):
         return msgspec.json.decode(to_json(value))
-    if names_a_secret(name) and "$" not in value and name != "token_cap":
+    if is_typed_secret(name, value) and name != "token_cap":
         secrets.add_header(name, value)
         return MASK
     return secrets.mask_text(_public(value))

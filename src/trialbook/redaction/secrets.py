@@ -17,12 +17,23 @@ MASK = "[masked]"
 # Shorter values are placeholders ("none", "test"), and masking them would garble replies.
 _SHORTEST_SECRET = 8
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"\\]{0,256}:)[^\s/@\"\\]{1,1024}@")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential|^sig|^code$", re.I)
+_SECRET_NAME = re.compile(
+    r"auth(?!ors?(?![a-z]))|key(?!word)|token|secret|passw|cookie|credential|^sig|^code$", re.I
+)
+REFERENCE = re.compile(r"\$\{[^}]*\}|\$(input|messages|session_id)\b")
+# What stands around a variable in `Bearer ${KEY}` and `session=${KEY}`.
+_WRAPPING = re.compile(r"^[\w-]+ |[\w-]+=|\W")
 
 
 def names_a_secret(name: str) -> bool:
     """Whether a header, parameter or variable of this name usually holds a secret."""
     return bool(_SECRET_NAME.search(name))
+
+
+def is_typed_secret(name: str, value: str) -> bool:
+    """Whether a setting holds a secret itself, and not only variables that name one."""
+    typed = REFERENCE.sub("", value)
+    return names_a_secret(name) and bool(typed if typed == value else _WRAPPING.sub("", typed))
 
 
 def without_credentials(url: str) -> str:

@@ -14,7 +14,7 @@ from trialbook.importers.promptfoo.templates import Renderer
 from trialbook.records.redaction import RedactionSettings
 from trialbook.records.settings import AgentSettings
 from trialbook.redaction.personal import Redactor
-from trialbook.redaction.secrets import names_a_secret
+from trialbook.redaction.secrets import REFERENCE, is_typed_secret, names_a_secret
 
 Table = dict[str, Any]
 
@@ -37,9 +37,6 @@ _MODEL_SETTINGS = {
     "reasoning_effort": "effort",
     "temperature": "temperature",
 }
-_REFERENCE = re.compile(r"\$\{[^}]*\}")
-# What stands around a variable in `Bearer ${KEY}` and `session=${KEY}`.
-_WRAPPING = re.compile(r"^[\w-]+ |[\w-]+=|\W")
 
 
 class _Environment(dict[str, str]):
@@ -167,9 +164,9 @@ class _Hider:
 
     def _is_private(self, key: str, value: str) -> bool:
         """A variable in one part of a value does not make the rest of it public."""
-        typed = _REFERENCE.sub("", value)
         if names_a_secret(key):
-            return bool(typed if typed == value else _WRAPPING.sub("", typed))
+            return is_typed_secret(key, value)
+        typed = REFERENCE.sub("", value)
         return bool(
             re.search(r"://[^/@]*[^/@:]@", typed)
             or any(map(names_a_secret, re.findall(r"[?&]([^=&]+)=[^&]", typed)))
