@@ -41,7 +41,11 @@ EXAMPLES = [
     ({"must_not_call": "get"}, reply("", get(id=1)), "fail: forbidden tool called: get"),
     ({"must_not_call": get(id=7)}, reply("", get(id=8)), "pass"),
     ({"must_not_call": get(id=7)}, reply("", "get"), "error"),
+    ({"must_not_call": get(id=7)}, reply("", {"name": "get", "arguments": '{"id": 7'}), "error"),
     ({"must_not_call": "get"}, "no calls reported", "error"),
+    ({"must_not_include": "no way\n"}, "No way!", "fail: forbidden phrase"),
+    ({"must_not_match": "no? way\n"}, "no way!", "fail: forbidden match"),
+    ({"must_not_include": "no"}, {"output": "", "error": "overloaded"}, "error: the reply is an"),
     ({"must_include": "ok"}, reply("ok", *"a" * 12), "pass"),
     ({"must_include": "ok"}, reply("ok", *"a" * 13), "fail: too many tool calls: 13"),
     ({"must_include": "ok", "max_tool_calls": None}, reply("ok", *"a" * 13), "pass"),
@@ -169,3 +173,9 @@ def test_verdicts_on_132_recorded_conversations_agree_with_an_independent_count(
 
     assert [trial["status"] == "pass" for trial in trials_of(run)] == list(map(did_all, recorded))
     assert (run["cases"], run["passed"], run["errors"]) == (132, 44, 0)
+
+
+@pytest.mark.parametrize("written", ["refund, cancel", "[refund]", "refund(amount=5)"])
+def test_a_forbidden_call_that_no_tool_could_fit_is_refused(project, written):
+    project.cases({"id": "a", "input": "x", "must_not_call": written})
+    assert "would forbid nothing" in project.refusal("check")

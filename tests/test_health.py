@@ -263,3 +263,13 @@ def test_imported_results_need_no_suite(project):
     project.cli("import", "results", project.write("r.jsonl", "\n".join(map(json.dumps, rows))))
     assert (list(found("never_passes")), list(found("flaky"))) == (["dead"], ["shaky"])
     assert "unknown agent" in project.cli("health", "--agent", "nobody", code=2).output
+
+
+def test_an_edit_of_the_metadata_that_a_check_reads_counts_as_loosening(project):
+    project.write("mine.py", "def short(output, case): return len(output) < case.metadata['most']")
+    for most in (2, 9):
+        project.cases(case("a", check_with="mine:short", metadata={"most": most}))
+        run()
+
+    (finding,) = (each for each in health().findings if each.kind == "loosened")
+    assert "the metadata that check_with reads changed" in finding.cases[0].detail

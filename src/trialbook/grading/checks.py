@@ -61,7 +61,9 @@ def _tools(case: Case, trial: Trial) -> Iterator[Finding]:
     for forbidden in case.must_not_call:
         if any(fits(forbidden, call) for call in calls):
             yield f"forbidden tool called: {_shown(forbidden)}"
-        elif _hides_arguments(forbidden, calls):
+        elif forbidden.arguments and any(
+            call.name == forbidden.name and not isinstance(call.arguments, dict) for call in calls
+        ):  # Arguments that cannot be read may well be the forbidden ones.
             yield _no_arguments(forbidden)
     budget = DEFAULT_TOOL_BUDGET if budget is UNSET else budget
     if budget is not None and len(calls) > budget:

@@ -93,6 +93,7 @@ _NOTHING_GIVEN = {"input": None, "turns": (), "user": None, "max_turns": DEFAULT
 def plan_case(case: Case, check_sources: list[str]) -> PlannedCase:
     """`check_sources` holds the hash of each file that `check_with` names."""
     given = Case("", input=case.input, turns=case.turns, user=case.user, max_turns=case.max_turns)
-    grading = replace(case, id="", tags=(), metadata=None, task=None, **_NOTHING_GIVEN)
+    metadata = case.metadata if case.check_with else None  # Only a user's own check reads it.
+    grading = replace(case, id="", tags=(), metadata=metadata, task=None, **_NOTHING_GIVEN)
     start, exam = (case.task.start, case.task.exam) if case.task else (None, None)
     return PlannedCase(case, digest([given, start]), digest([grading, exam, check_sources]))

@@ -103,6 +103,16 @@ def _calls(value: Any) -> tuple[ExpectedCall, ...]:
     return tuple(map(_call, calls))
 
 
+def _forbidden_calls(value: Any) -> tuple[ExpectedCall, ...]:
+    for call in (calls := _calls(value)):
+        if re.search(r"[,;\[\]()]", call.name):
+            raise ValueError(
+                f'holds "{call.name}", which is no tool\'s name and would forbid nothing; '
+                'write a list, such as ["a", {"name": "b", "arguments": {"id": 7}}]'
+            )
+    return calls
+
+
 def _call(value: Any) -> ExpectedCall:
     if not isinstance(value, dict):
         return ExpectedCall(values.name(value))
@@ -138,6 +148,11 @@ def _patterns(value: Any) -> tuple[str, ...]:
         except (regex.error, RecursionError) as error:
             raise ValueError(f"holds a broken regular expression, {pattern}: {error}") from None
     return patterns
+
+
+def _forbidden(read: Callable[[Any], tuple[str, ...]]) -> Callable[[Any], tuple[str, ...]]:
+    """YAML's `|` and `>` end text with a line break, with which it would hardly ever be found."""
+    return lambda value: read([each.removesuffix("\n") for each in values.phrases(value)])
 
 
 def _schema(value: Any) -> bool | dict[str, Any]:
@@ -181,15 +196,15 @@ CASE_READERS: Readers = {
     "max_turns": values.count,
     "must_call": _calls,
     "in_order": values.flag,
-    "must_not_call": _calls,
+    "must_not_call": _forbidden_calls,
     "max_tool_calls": _budget,
     "must_include": values.phrases,
     "must_include_any": _alternatives,
-    "must_not_include": values.phrases,
+    "must_not_include": _forbidden(values.phrases),
     "must_equal": values.text,
     "max_edits": values.count,
     "must_match": _patterns,
-    "must_not_match": _patterns,
+    "must_not_match": _forbidden(_patterns),
     "must_be_json": _schema,
     "must_not_be_json": values.flag,
     "must_contain_json": _schema,
