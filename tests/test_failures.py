@@ -229,3 +229,14 @@ def test_a_sheets_own_numbering_and_remarks_are_left_aside(project):
         project.write("log.csv", f"ID,Task,What happened,Layer,Owner\n1,{task},twice,state,ops")
         project.cli("failures", "add", "log.csv", code=0)
     assert [each["task"] for each in listed(project)["entries"]] == ["refund", "cancel"]
+
+
+@pytest.mark.parametrize("rest", [["--happened", "rude", "--layer", "state"], ["rude", "state"]])
+def test_a_trials_id_is_never_taken_for_the_task(project, agent, rest):
+    project.cases(REFUND)
+    trial_id = project.trial()["trial_id"]
+
+    (entry,) = project.json("failures", "add", trial_id, *rest, code=0)["entries"]
+
+    assert (entry["task"], entry["happened"]) == (REFUND["input"], "rude")
+    assert entry["trial_id"] == trial_id

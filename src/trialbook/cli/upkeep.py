@@ -32,12 +32,15 @@ def add(
       trialbook failures add 3f9c0a51d2e7b864 --layer context
       trialbook failures add failures.md
     """
+    import re
     from pathlib import Path
 
     from trialbook.api.failures import add_failure, import_failures
     from trialbook.report.failures import added_lines
 
-    if len(words) == 1 and not (source or given["trial"] or given["happened"]):
+    if words and not given["trial"] and re.fullmatch(r"[0-9a-f]{16}", words[0]):
+        given["trial"], words = words[0], words[1:]
+    elif len(words) == 1 and not (source or given["trial"] or given["happened"]):
         if Path(words[0]).suffix and not given["layer"]:
             source, words = words[0], ()
         elif len(words[0].split()) == 1:
@@ -45,6 +48,8 @@ def add(
     unset = [name for name in ("task", "happened", "layer") if given[name] is None]
     if len(words) > len(unset) or (source and (words or any(given.values()))):
         raise click.UsageError("give one file, or one failure with each of its parts in quotes")
+    if given["trial"]:  # It supplies the task, and what happened unless that is said.
+        unset = unset[len(unset) - len(words) :]
     given |= dict(zip(unset, words, strict=False))
     added = import_failures(source) if source else add_failure(db=db, **given)
     common.print_json(added) if as_json else common.print_lines(added_lines(added))
