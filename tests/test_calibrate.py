@@ -84,6 +84,34 @@ def test_a_judge_error_counts_against_agreement_and_is_asked_again_next_time(cal
     assert calibrate(labels)["agreed"] == 4
 
 
+def test_an_outage_is_no_decision_and_the_earlier_calibration_stands(project, provider, calibrate):
+    calibrate(WORKED, code=0)
+    labels = WORKED + [example(n, "good again", "pass") for n in range(30, 32)]
+    down = Response({"error": {"type": "not_found_error", "message": "back soon"}}, 404)
+
+    result = calibrate(labels, lambda asked: down, code=3)
+
+    assert (result["agreed"], result["errors"], result["trusted"]) == (27, 2, False)
+    assert "no answer on 2 of 32 labels (HTTP 404" in project.cli("judge", "calibrate").stdout
+    assert calibration().trusted
+    # No answer could have saved this judge.
+    calibrate([*labels, example(32, "bad", "pass")], lambda it: "again" in it["answer"] and down)
+    assert (calibration().labels, calibration().trusted) == (33, False)
+
+
+def test_an_answer_that_every_review_samples_again_is_one_label(calibrate):
+    weeks = [example(0, "good", "pass", id=f"week{n}", case_id="a", weight=2) for n in range(40)]
+    result = calibrate([*weeks, example(1, "good", "fail", weight=20)], code=1)
+    assert (result["labels"], result["agreement"]) == (2, 0.8)
+
+
+def test_a_pair_is_paid_for_once(provider, calibrate):
+    pairs = [{"input": "q", "output_a": "x", "output_b": "y", "human": "a"}]
+    first = calibrate(pairs, lambda asked: choice(asked["first"] == "x"))
+    assert len(provider.requests) == 2 and first["pairs"]["consistent"] == 1
+    assert calibrate(pairs)["pairs"] == first["pairs"] and not provider.requests
+
+
 def test_weights_carry_into_the_rates_and_widen_the_interval(calibrate):
     passes = [example(n, "good", "fail" if n < 2 else "pass", weight=5) for n in range(10)]
     result = calibrate(passes + [example(n, "bad", "fail") for n in range(10, 20)], code=1)

@@ -50,7 +50,7 @@ async def acalibrate(
             raise TrialbookError(
                 f"{stop}. The verdicts so far are kept: the same command carries on"
             ) from None
-        if questions:
+        if questions and not result.undecided:
             add_calibration(session.db, result)
         return result
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -10,6 +11,7 @@ from trialbook.analysis.agreement import Opinions, agreement_of
 from trialbook.analysis.probes import pair_figures
 from trialbook.engine.examiner import Examiner
 from trialbook.engine.rubric_matching import Asked
+from trialbook.grading.judge_prompt import Item
 from trialbook.grading.ladder import RUNGS
 from trialbook.records.base import now
 from trialbook.records.calibration import Calibration, CriterionDisagreements, Disagreement
@@ -45,7 +47,8 @@ async def calibrate(
         return _Judged(asked, ladder, alone)
 
     async def choose(pair: Pair) -> tuple[Side | None, Side | None]:
-        return await examiner.winner(pair, "a"), await examiner.winner(pair, "b")
+        winner = partial(examiner.winner, pair, fresh=False)
+        return await winner("a"), await winner("b")
 
     judged, winners = await examiner.each(judge, questions), await examiner.each(choose, pairs)
     opinions = [_opinions(each, each.ladder) for each in judged] or [
@@ -58,8 +61,10 @@ async def calibrate(
             'with pairs only, "pass" stands for output_a; runs are graded by pass and fail, '
             "so this is not stored as the judge's calibration",
         ]
+    figures = agreement_of(opinions)
     return Calibration(
-        **asdict(agreement_of(opinions)),
+        **asdict(figures),
+        undecided=None if figures.trusted else _undecided(judged, examiner.unanswered),
         calibrated_at=now(),
         judge=examiner.ladder.identity,
         rungs={
@@ -71,6 +76,20 @@ async def calibrate(
         cost=examiner.cost,
         notes=notes,
     )
+
+
+def _undecided(judged: Sequence[_Judged], unanswered: set[Item]) -> str | None:
+    """An outage says nothing of the judge, unless it would miss the bar whatever it had said."""
+    lost, at_best = [], []
+    for each in judged:
+        opinions = _opinions(each, each.ladder)
+        if opinions.judge == "error" and not unanswered.isdisjoint(each.asked.items):
+            lost.append(each.ladder.reason)
+            opinions = opinions._replace(judge=opinions.human)
+        at_best.append(opinions)
+    if not lost or agreement_of(at_best).bar == "missed":
+        return None
+    return f"the judge gave no answer on {len(lost):,} of {len(judged):,} labels ({lost[0]})"
 
 
 def _opinions(judged: _Judged, outcome: Outcome) -> Opinions:

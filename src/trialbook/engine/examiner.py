@@ -10,7 +10,7 @@ from trialbook.engine.session import Session
 from trialbook.grading.judge import Judge
 from trialbook.grading.judge_prompt import Item
 from trialbook.grading.ladder import RUNGS, Ladder, as_answer_to
-from trialbook.grading.pair_prompt import USUAL_CRITERION, ask_which
+from trialbook.grading.pair_prompt import USUAL_CRITERION, ask_which, pair_key
 from trialbook.records.errors import RunStopped, TrialbookError
 from trialbook.records.fold import climb
 from trialbook.records.label import Pair, Side
@@ -24,8 +24,11 @@ R = TypeVar("R")
 
 
 class Examiner:
+    """`unanswered` holds the items on which a model said nothing at all, as in an outage."""
+
     def __init__(self, session: Session, ladder: Ladder, max_cost: float | None) -> None:
         self.ladder = ladder
+        self.unanswered: set[Item] = set()
         self.cost: float | None = 0.0
         self._session = session
         self._max_cost = max_cost
@@ -57,8 +60,10 @@ class Examiner:
         db = self._session.db
         if not self.is_cached(item, rung):
             self._check_budget()
-        verdict = self._paid(await self.ladder.ask(item, rung, lambda key: cached_verdict(db, key)))
-        keep_verdict(db, verdict)
+        verdict = await self.ladder.ask(item, rung, lambda key: cached_verdict(db, key))
+        if verdict.decision == "error" and verdict.raw is None:
+            self.unanswered.add(item)
+        keep_verdict(db, verdict := self._paid(verdict))
         self.ladder.stored(verdict)
         return verdict
 
@@ -85,7 +90,7 @@ class Examiner:
             verdicts.append(as_answer_to(item, rung, "", verdict, cached=False))
         return standing
 
-    async def winner(self, pair: Pair, shown_first: Side) -> Side | None:
+    async def winner(self, pair: Pair, shown_first: Side, *, fresh: bool) -> Side | None:
         """The cheap judge's choice if it is sure, else the strict one's. None after an error.
 
         A doubt goes to neither side, or the ladder would have a position bias of its own.
@@ -94,11 +99,20 @@ class Examiner:
         first, second = (pair.output_a if side == "a" else pair.output_b for side in sides)
         item = Item(pair.input, first, pair.criterion or USUAL_CRITERION, pair.expected)
         for rung in RUNGS:
-            self._check_budget()
-            verdict = self._paid(await ask_which(self.ladder.judges[rung], item, second))
+            verdict = await self._choice(self.ladder.judges[rung], item, second, fresh)
             if verdict.confidence != "low" or self._has_one_model:
                 break
         return {"pass": sides[0], "fail": sides[1]}.get(verdict.decision)
+
+    async def _choice(self, judge: Judge, first: Item, second: str, fresh: bool) -> Verdict:
+        db, key = self._session.db, pair_key(judge, first, second)
+        if not fresh and (known := cached_verdict(db, key)):
+            return known
+        self._check_budget()
+        verdict = self._paid(await ask_which(judge, first, second))
+        if not fresh:
+            keep_verdict(db, replace(verdict, cache_key=key))
+        return verdict
 
     @property
     def _has_one_model(self) -> bool:

@@ -59,7 +59,7 @@ def self_preference(
 def position(examiner: Examiner, pairs: Sequence[Pair]) -> Plan:
     async def choose(pair: Pair) -> list[Side | None]:
         orders: tuple[Side, ...] = ("a", "a", "b")
-        return [await examiner.winner(pair, shown_first) for shown_first in orders]
+        return [await examiner.winner(pair, first, fresh=True) for first in orders]
 
     async def run() -> Probe:
         winners = await examiner.each(choose, pairs)

@@ -8,7 +8,7 @@ from trialbook.grading.judge import Judge
 from trialbook.grading.judge_prompt import Item
 from trialbook.providers.base import Completion, Prompt
 from trialbook.providers.wording import block, code_for, only_json
-from trialbook.records.base import Record
+from trialbook.records.base import Record, digest
 from trialbook.records.verdict import Verdict
 
 USUAL_CRITERION = "The answer does what the task asks, and does it correctly."
@@ -43,6 +43,10 @@ class _Choice(Record, frozen=True):
     reason: str
     winner: Literal["first", "second"]
     confidence: Literal["high", "low"]
+
+
+def pair_key(judge: Judge, first: Item, second: str) -> str:
+    return digest([judge.cache_key(first), second, SYSTEM])
 
 
 async def ask_which(judge: Judge, first: Item, second: str) -> Verdict:

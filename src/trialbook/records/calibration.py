@@ -69,8 +69,12 @@ class PairFigures(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Calibration(Calibrated, frozen=True, kw_only=True):
-    """`criteria` holds those with a disagreement, the most first."""
+    """`criteria` holds those with a disagreement, the most first.
 
+    `undecided` says why the figures are no measure of the judge; they are then not stored.
+    """
+
+    undecided: str | None = None
     rungs: dict[str, Agreement]
     criteria: list[CriterionDisagreements]
     pairs: PairFigures | None
@@ -79,4 +83,4 @@ class Calibration(Calibrated, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.trusted else 1
+        return 0 if self.trusted else 3 if self.undecided else 1

@@ -14,6 +14,10 @@ _LONGEST_QUOTE = 200
 
 
 def calibration_lines(result: Calibration) -> Iterator[str]:
+    if result.undecided:
+        yield f"no decision: {one_line(result.undecided)}"
+        yield "any earlier calibration stands, and the same command asks only for what is missing"
+        return
     yield (
         f"the judge is {trust(result)}: it agrees with {result.agreed:,} of "
         f"{counted(result.labels, 'label')}, {percent(result.agreement)}"

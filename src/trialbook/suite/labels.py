@@ -1,12 +1,13 @@
 """The labels file: read as people type it, and added to without touching what they typed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from trialbook.records.base import to_json
 from trialbook.records.errors import UsageError, some_of
@@ -48,6 +49,7 @@ def load_labels(paths: Sequence[Path]) -> Labels:
     problems: list[str] = []
     ignored: set[str] = set()
     places: dict[Example | Pair, str] = {}
+    sampled: set[Example | Pair] = set()
     for path in paths:
         entries = list(read_entries(path, key_column="human"))
         # A spreadsheet has no way to write an empty answer but to leave its cell empty.
@@ -58,13 +60,16 @@ def load_labels(paths: Sequence[Path]) -> Labels:
                 if problem:
                     raise UsageError(problem)
                 read = read_fields(_without_extras(fields, ignored), _READERS)
-                places.setdefault(_label({"id": f"{name}:{line}", **read}, blank), f"{name}:{line}")
+                label = _label({"id": f"{name}:{line}", **read}, blank)
+                places.setdefault(label, f"{name}:{line}")
+                if "weight" in read and "case_id" in read:
+                    sampled.add(label)
             except UsageError as error:
                 problems += [f"{name}:{line}: {each}" for each in error.problems]
     if problems := problems + _contradictions(places):
         raise UsageError(*problems)
     return Labels(
-        [each for each in places if isinstance(each, Example)],
+        _merged([each for each in places if isinstance(each, Example)], sampled),
         [each for each in places if isinstance(each, Pair)],
         [f"fields that were not used: {some_of(sorted(ignored))}"] if ignored else [],
     )
@@ -82,6 +87,19 @@ def replace_lines(path: Path, line_id: str, example: Example | None) -> None:
         text += json.dumps(msgspec.to_builtins(example), ensure_ascii=False) + line_end
     if text != old:
         write_text(path, text)
+
+
+def _merged(examples: Sequence[Example], sampled: Container[object]) -> list[Example]:
+    """An answer that comes up in review week after week weighs more, but is no new evidence."""
+    found: dict[Example, Example] = {}
+    for each in examples:
+        key = replace(each, id="", weight=0, note=None) if each in sampled else each
+        if earlier := found.get(key):
+            each = replace(
+                each, weight=earlier.weight + each.weight, note=each.note or earlier.note
+            )
+        found[key] = each
+    return list(found.values())
 
 
 def _has_id(line: str, line_id: str) -> bool:
