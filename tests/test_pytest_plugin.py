@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -106,6 +107,19 @@ def test_exitfirst_ends_the_calls_at_the_first_failure(project, agent):
 
     assert ended == {"greets": "skipped", "refunds": "failure"}
     assert len(agent.requests) <= 2 + 4
+
+
+def test_a_failure_that_pytest_skips_spares_no_other_case(project, agent):
+    project.cases(CASES[1], *numbered(1, must_include="no"))
+    project.write(
+        "conftest.py",
+        "import pytest\n"
+        "def pytest_collection_modifyitems(items):\n"
+        "    items[0].add_marker(pytest.mark.skipif(True, reason='not here'))\n",
+    )
+    agent.answer = lambda request: (time.sleep(0.2 * (request.json["input"] == "q0")), reply())[1]
+
+    assert outcomes(project, "-x", code=1)[1] == {"refunds": "skipped", "c0": "failure"}
 
 
 def test_an_autouse_fixture_can_provide_the_agent(project, serve):

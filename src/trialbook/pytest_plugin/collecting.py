@@ -18,6 +18,8 @@ from trialbook.suite.cases import SUFFIXES, load_cases, suite_files
 from trialbook.suite.files import shown
 from trialbook.suite.project import find_project
 
+_LISTED_SECONDS = 0.005  # `--durations` hides what took less.
+
 
 class CasesAsTests:
     def __init__(self, config: pytest.Config) -> None:
@@ -60,6 +62,18 @@ class CasesAsTests:
         items[:] = [*(each for each in items if not isinstance(each, CaseItem)), *chosen]
         with self._tags_as_markers(chosen):
             yield
+
+    def pytest_sessionfinish(self) -> None:
+        """For each failure, pytest searches the reports of every setup and teardown for its
+        output. Most of ours hold nothing to show, and in a large suite the search takes minutes."""
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.stats[""] = [
+                report
+                for report in reporter.stats.get("", ())
+                if report.sections
+                or report.duration >= _LISTED_SECONDS
+                or "trialbook" not in report.keywords
+            ]
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if not self._config.getoption("collectonly"):

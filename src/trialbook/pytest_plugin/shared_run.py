@@ -7,8 +7,9 @@ all. The others read what it wrote to a folder that they share.
 import asyncio
 import fcntl
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir, nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -17,13 +18,12 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from trialbook.analysis.summary import CaseResult, RunResult
+from trialbook.analysis.summary import RunResult
 from trialbook.api.reading import show, transcripts
 from trialbook.records.errors import TrialbookError
 from trialbook.records.progress import Progress
-from trialbook.report.findings import Finding, case_finding, no_decision
+from trialbook.report.findings import Finding, no_decision, run_findings
 from trialbook.report.progress import ShownProgress
-from trialbook.report.run import run_lines
 from trialbook.report.text import one_line
 from trialbook.suite.project import database_path, find_root
 
@@ -33,12 +33,35 @@ if TYPE_CHECKING:
 _OPTIONS = ("agent", "model", "repeats", "concurrency", "timeout", "max_cost", "sandbox")
 _FOLDER = "trialbook_folder"
 _LOOK_SECONDS = 0.05
+_EXCUSES = ("xfail", "skipif")
 _ENOUGH_FAILED = "as many cases have failed as -x or --maxfail allows"
 
 
 class _Outcome(msgspec.Struct):
-    result: RunResult | None = None
-    problems: list[str] = []
+    """A `problem` left no result, and is the finding for every case."""
+
+    summary: Sequence[str]
+    findings: dict[str, Finding] = {}
+    problem: Finding | None = None
+
+
+def _no_result(*problems: str) -> _Outcome:
+    (problem,) = no_decision(problems).cases
+    return _Outcome([problem.reason], problem=problem)
+
+
+def _outcome_of(result: RunResult, db: Path) -> _Outcome:
+    report = run_findings(result, partial(transcripts, run=result.run_id, db=db))
+    findings = {finding.name: finding for finding in report.cases}
+    for case in result.results if result.stopped else ():
+        if case.worst.status == "pending":
+            findings[case.case_id] = Finding(
+                case.case_id,
+                "excused" if result.stopped == _ENOUGH_FAILED else "error",
+                "PENDING",
+                one_line(f"stopped: {result.stopped}"),
+            )
+    return _Outcome(report.console, findings)
 
 
 class SharedRun:
@@ -51,7 +74,6 @@ class SharedRun:
             folder = temporary.name
         self._file = Path(folder, "outcome.json")
         self._outcome: _Outcome | None = None
-        self._cases: dict[str, CaseResult] = {}
 
     def share_with(self, worker_input: dict[str, Any]) -> None:
         worker_input[_FOLDER] = str(self._file.parent)
@@ -63,26 +85,10 @@ class SharedRun:
                 if not self._file.exists():
                     self._make(wanted())
             self._outcome = self._read()
-            results = self._outcome.result.results if self._outcome.result else ()
-            self._cases = {case.case_id: case for case in results}
-        if (result := self._outcome.result) is None:
-            return no_decision(self._outcome.problems).cases[0]
-        case = self._cases[case_id]
-        if case.passed:
-            return case_finding(case, None)
-        if result.stopped and case.worst.status == "pending":
-            pending = Finding(case_id, "error", "PENDING", one_line(f"stopped: {result.stopped}"))
-            is_spared = result.stopped == _ENOUGH_FAILED
-            return pending._replace(status="excused") if is_spared else pending
-        return case_finding(case, transcripts(case_id, result.run_id, db=self._db))
+        return self._outcome.problem or self._outcome.findings[case_id]
 
-    def summary(self) -> Iterator[str]:
-        if not self._file.exists():
-            yield "no case was run"
-        elif result := (outcome := self._read()).result:
-            yield from run_lines(result, most_cases=10)
-        else:
-            yield no_decision(outcome.problems).cases[0].reason
+    def summary(self) -> Sequence[str]:
+        return self._read().summary if self._file.exists() else ["no case was run"]
 
     def _read(self) -> _Outcome:
         return msgspec.json.decode(self._file.read_bytes(), type=_Outcome)
@@ -92,7 +98,7 @@ class SharedRun:
 
     def _make(self, items: Sequence["CaseItem"]) -> None:
         # Stands if this process dies, so that no other pays for the calls again.
-        self._write(_Outcome(problems=["the run was cut short; `trialbook resume` finishes it"]))
+        self._write(_no_result("the run was cut short; `trialbook resume` finishes it"))
         from trialbook.api.arguments import blocking
 
         capture = self._config.pluginmanager.getplugin("capturemanager")
@@ -105,9 +111,9 @@ class SharedRun:
             ):
                 if sys.stderr.isatty():
                     print()  # The bar would erase the line that pytest has begun.
-                self._write(_Outcome(blocking(self._run)(items, progress)))
+                self._write(_outcome_of(blocking(self._run)(items, progress), self._db))
         except TrialbookError as error:
-            self._write(_Outcome(problems=str(error).splitlines()))
+            self._write(_no_result(*str(error).splitlines()))
 
     async def _run(self, items: Sequence["CaseItem"], progress: Progress) -> RunResult:
         from trialbook.api.running import arun
@@ -122,7 +128,10 @@ class SharedRun:
             )
         )
         if allowed := self._config.getoption("maxfail"):
-            counting = {item.case.id for item in items if not item.get_closest_marker("xfail")}
+            # A failure that pytest might not count must not spare the other cases.
+            counting = {
+                item.case.id for item in items if not any(map(item.get_closest_marker, _EXCUSES))
+            }
             if await self._fails_early(running, progress, counting, allowed):
                 running.cancel()
                 await asyncio.wait([running])

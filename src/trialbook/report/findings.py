@@ -63,7 +63,7 @@ def run_findings(result: RunResult, story_of: StoryOf) -> Findings:
         title=f"{outcome}, {result.passed_cases}/{result.cases} cases pass"
         + ("" if result.finished else " (unfinished)"),
         cases=[
-            case_finding(case, story_of(case.case_id) if case.case_id in told else None)
+            _case_finding(case, story_of(case.case_id) if case.case_id in told else None)
             for case in result.results
         ],
         agent=result.agent,
@@ -82,7 +82,7 @@ def judge_remarks(result: RunResult) -> list[str]:
     return [calibration_line(result.judge.calibration)] if result.judge else []
 
 
-def case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:
+def _case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:
     seconds = sum(trial.seconds or 0.0 for trial in case.trials)
     if case.passed:
         return Finding(case.case_id, "pass", seconds=seconds)
