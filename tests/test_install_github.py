@@ -109,11 +109,36 @@ def test_it_names_the_secrets_and_holds_none(repo, provider):
     printed = repo.cli("install", "github", "--source", SOURCE, code=0).stdout
 
     needed = [line.split()[-1] for line in printed.splitlines() if "gh secret set" in line]
-    assert sorted(needed) == ["ANTHROPIC_API_KEY", "DB_URL", "SHOP_TOKEN"]
+    assert sorted(needed) == ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "DB_URL", "SHOP_TOKEN"]
     steps = steps_of(YAML().load(text := (repo.root / WORKFLOW).read_text()))
     assert steps["Gate"]["env"]["REGION"] == "${{ secrets.REGION }}" and "dummy" not in text
     assert "trialbook[models] @ git+" in steps["Install trialbook"]["run"]
     assert "python -m pip install -r requirements.txt" in steps
+
+
+def test_an_agent_that_runs_elsewhere_gets_the_judges_key_and_no_other(repo, provider):
+    repo.cases(*numbered(1, rubric="Kind"))
+
+    passed_on = steps_of(workflow(repo, "--source", SOURCE))["Gate"]["env"]
+
+    assert list(passed_on) == ["AGENT_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"]
+
+
+@pytest.mark.parametrize(
+    ("option", "line"),
+    [
+        ("--alert", "curl -d @- https://hooks.slack.com/services/T0000/B0000/{}"),
+        ("--setup", "pip install git+https://me:{}@example.com/agent.git"),
+        ("--agent", "cmd:./agent --key {}"),
+    ],
+)
+def test_a_key_in_an_option_is_not_written_to_the_workflow(repo, provider, option, line):
+    key = "dummy-openai-key" if option == "--agent" else "X" * 24
+    arguments = "--source", SOURCE, "--nightly", option
+
+    assert f"{option} holds" in repo.refusal("install", "github", *arguments, line.format(key))
+    assert not (repo.root / WORKFLOW).exists()
+    workflow(repo, *arguments, line.format("$THE_KEY"))
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,8 @@ def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem[str]]:
 
 def _offer(names: Names, ctx: click.Context, incomplete: str) -> list[CompletionItem[str]]:
     found: dict[str, None] = {}
-    with suppress(
-        TrialbookError, OSError, ValueError
-    ):  # The command itself will say what is wrong.
+    # The command itself will say what is wrong.
+    with suppress(TrialbookError, OSError, ValueError):
         for name in names(ctx):
             if name.startswith(incomplete) and name.isprintable():
                 found[name] = None
@@ -83,6 +82,6 @@ _NAMES: dict[str, Names] = {
     **dict.fromkeys(("case", "cases"), partial(_field, "id")),
     "tags": partial(_field, "tags"),
     **dict.fromkeys(("agent", "agents", "live"), _agents),
-    **dict.fromkeys(("run", "a", "b"), _runs),
+    **dict.fromkeys(("run", "runs", "a", "b"), _runs),
 }
 _PATHS = ("FILE", "DIR", "PATH", "SUITE", "SOURCE", "LABELS")

@@ -16,7 +16,7 @@ from trialbook.install.generated import (
     repository_for,
     signature,
 )
-from trialbook.install.needs import NEEDS_A_BASELINE, Needs, needs_of, time_of_day
+from trialbook.install.needs import NEEDS_A_BASELINE, Needs, needs_of, refuse_keys, time_of_day
 from trialbook.install.paths import ALWAYS, checked_paths
 from trialbook.install.source import requirement
 from trialbook.records.errors import UsageError
@@ -53,6 +53,7 @@ def install_github(
     for name in secrets:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A):
             raise UsageError("--secret takes the name of a variable, and never its value")
+    refuse_keys(setup=setup)
     needs = needs_of(project, agent, tags, alert)
     required = list(dict.fromkeys([*needs.required, *secrets]))
     patterns = checked_paths(project.root, paths)

@@ -21,6 +21,11 @@ from trialbook.suite.files import shown, write_text
 from trialbook.suite.project import SETTINGS_FILE, find_project, find_root
 from trialbook.system.git import ask_git
 
+WHY_A_BASELINE = (
+    "there is no baseline, so any failed trial stops a push, even of a case that was always "
+    "flaky; after `trialbook baseline`, only a regression does, and it takes fewer calls"
+)
+
 _EARLIER = "pre-push.before-trialbook"
 _ASK_REPOSITORY = ("rev-parse", "--path-format=absolute", "--git-common-dir")
 
@@ -90,16 +95,14 @@ def install_hook(
             "warning: core.hooksPath is outside this repository, so others may share it; "
             "the hook tests only this one"
         )
+    elif ask_git(project.root, "config", "core.hooksPath"):
+        advice.append(
+            "a relative core.hooksPath is each worktree's own: commit the hook to share it"
+        )
     if not needs.has_baseline:
         advice.append(WHY_A_BASELINE)
     advice.append("to skip it once: git push --no-verify")
     return Installed([hook], advice=advice)
-
-
-WHY_A_BASELINE = (
-    "there is no baseline, so any failed trial stops a push, even of a case that was always "
-    "flaky; after `trialbook baseline`, only a regression does, and it takes fewer calls"
-)
 
 
 def remove_hook() -> Installed:

@@ -9,14 +9,18 @@ from typing import NamedTuple
 
 from trialbook.agents.choose import kinds_for, settings_for
 from trialbook.agents.coding.presets import preset_named
+from trialbook.install.generated import flags
 from trialbook.providers.endpoints import PROVIDERS
 from trialbook.records.base import to_json
 from trialbook.records.errors import NotSetError, UsageError
+from trialbook.records.redaction import RedactionSettings
 from trialbook.records.settings import AgentSettings, ModelSettings, as_model
+from trialbook.redaction.recognisers import recognisers
 from trialbook.redaction.secrets import without_credentials
 from trialbook.suite.baseline_file import baseline_path
 from trialbook.suite.cases import load_cases, select
 from trialbook.suite.project import Project
+from trialbook.system.variables import provider_secrets
 
 NEEDS_A_BASELINE = "there is no baseline yet: run `trialbook baseline`, and commit its file"
 
@@ -46,6 +50,7 @@ def needs_of(
 ) -> Needs:
     """Raises UsageError for what would fail every later run, such as a tag that no case has."""
     chosen = _agent(project, agent)
+    refuse_keys(agent=agent, alert=alert)
     planned = load_cases([], project.root, kinds_for(chosen))
     try:
         select(planned, tags, ())
@@ -60,14 +65,13 @@ def needs_of(
     ]
     models = [as_model(model) for model in used]
     named = _VARIABLE.findall(to_json([chosen, models, alert]))
-    required = [name for name, default in named if not default] + list(_keys(models))
+    required = [name for name, default in named if not default] + list(_access(models))
     optional = [name for name, default in named if default]
     if preset := chosen.preset and preset_named(chosen.preset):
-        keys = preset.keys(chosen.model)
-        required.append(next((key for key in keys if os.environ.get(key)), keys[0]))
+        required.append(_in_use(preset.keys(chosen.model)))
         optional += filter(os.environ.get, preset.variables(chosen.model))
     runs_here = bool(chosen.start or chosen.python or chosen.command)
-    if runs_here or models:
+    if project_code := runs_here or any(case.check_with for case in cases):
         optional += _provider_variables_in_use()
     return Needs(
         required=_own(required),
@@ -76,9 +80,22 @@ def needs_of(
         installs=[preset.INSTALL] if preset and not chosen.program else [],
         judged=judged,
         sandbox=any(case.task for case in cases),
-        project_code=runs_here or any(case.check_with for case in cases),
+        project_code=project_code,
         has_baseline=baseline_path(project.root).exists(),
     )
+
+
+def refuse_keys(**options: str | Sequence[str] | None) -> None:
+    """What these options hold is written to a file that others may read."""
+    known = provider_secrets()
+    finders = [find for kind, _, find in recognisers(RedactionSettings()) if kind == "key"]
+    for word in flags(**options):
+        typed = re.sub(r"\$\{?\w+\}?", "", word)
+        if known.mask_text(typed) != typed or any(any(find(typed)) for find in finders):
+            raise UsageError(
+                f"{word.partition('=')[0]} holds a password or a key, which would be written to a "
+                "file; write $VARIABLE in its place, within single quotes"
+            )
 
 
 def time_of_day(written: str) -> tuple[int, int]:
@@ -101,15 +118,23 @@ def _agent(project: Project, spec: str | None) -> AgentSettings:
     return settings
 
 
-def _keys(models: Sequence[ModelSettings]) -> Iterator[str]:
+def _access(models: Sequence[ModelSettings]) -> Iterator[str]:
     for model in models:
         provider = PROVIDERS.get(model.model.partition(":")[0])
-        if provider and not (model.api_key or model.base_url):
-            yield provider.key_variables[0]
+        if provider and not model.base_url:
+            if not model.api_key:
+                yield _in_use(provider.key_variables)
+            # Without its address, a gateway's key would go to the provider.
+            if os.environ.get(provider.url_variable):
+                yield provider.url_variable
+
+
+def _in_use(alternatives: Sequence[str]) -> str:
+    return next(filter(os.environ.get, alternatives), alternatives[0])
 
 
 def _provider_variables_in_use() -> list[str]:
-    """An agent's own code may read them, which the settings do not show."""
+    """The project's own code may read them, which the settings do not show."""
     names = (
         name for each in PROVIDERS.values() for name in (*each.key_variables, each.url_variable)
     )
