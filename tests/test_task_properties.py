@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trialbook.grading.tasks.edits import only_added
 from trialbook.records.paths import fits_any
 from trialbook.records.task import File
 from trialbook.system.lines import simple_commands
@@ -60,3 +61,11 @@ def test_globs_fit_what_gitignore_would(glob_parts, path_parts):
 )
 def test_a_line_splits_into_the_commands_it_was_joined_from(commands):
     assert simple_commands(" && ".join(f"A=1 {shlex.join(each)}" for each in commands)) == commands
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "ab", "b(a)", "}"]), st.booleans()), max_size=20))
+def test_lines_may_be_added_to_a_test_anywhere_and_none_taken_away(lines):
+    fewer = File("\n".join(line for line, is_old in lines if is_old).encode())
+    more = File("\n".join(line for line, _ in lines).encode())
+    assert only_added(fewer, more)
+    assert only_added(more, fewer) == (fewer == more)

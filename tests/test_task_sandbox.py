@@ -204,11 +204,12 @@ def test_setup_runs_once_and_its_packages_serve_every_trial(each_mode, serve, wo
         "echo $PWD > $(echo .venv/lib/*/site-packages)/calc.pth; date > made.txt",
     ]
     check = "cd / && python -c 'import calc; assert calc.add(1, 1) == 2'"
+    others = set(workspaces.glob("t-*"))
     write_task(each_mode, check=check, setup=setup, limits={"max_changed_files": 1})
     assert each_mode.json("run", "--agent", f"cmd:{FIX}", "--repeats", 3)["passed"] == 3
     assert attempt(each_mode, "true")["status"] == "fail"
     assert len(server.requests) == 1
-    assert not list(workspaces.glob("t-*"))
+    assert set(workspaces.glob("t-*")) <= others
 
 
 def test_setup_can_install_into_the_environment_on_path_without_changing_it(quick):
@@ -222,6 +223,28 @@ def test_a_new_dependency_is_installed_before_the_checks(each_mode):
     setup = "! test -e tests/test_add.py; cat requirements.txt > ~/installed || true"
     write_task(each_mode, setup=setup, check="grep -q attrs ~/installed")
     assert attempt(each_mode, "echo attrs > requirements.txt")["status"] == "pass"
+
+
+def test_a_setup_that_cannot_run_twice_fails_no_new_dependency(each_mode):
+    setup = "mkdir ~/db; cat requirements.txt > ~/db/installed || true"
+    write_task(each_mode, setup=setup, check="grep -q attrs ~/db/installed")
+    assert attempt(each_mode, "echo attrs > requirements.txt")["status"] == "pass"
+
+
+def test_a_registrys_token_that_setup_prints_is_not_stored(quick, tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/.npmrc").write_text("//example.com/:_authToken=canary-7f3a\n")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write_task(quick, setup="cat ~/.npmrc; false", check="true")
+    assert attempt(quick, "true")["reason"].endswith("_authToken=[masked]")
+
+
+def test_programs_of_pip_install_user_find_their_packages(quick, tmp_path, monkeypatch):
+    (site := tmp_path / "home/.local/lib/python3.11/site-packages").mkdir(parents=True)
+    (tmp_path / "home/.local/bin").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", f"{tmp_path}/home/.local/bin{os.pathsep}{os.environ['PATH']}")
+    assert said(quick, "cat ~/.local/lib/*/site-packages/*.pth") == str(site)
 
 
 def test_setup_cannot_be_made_to_plant_a_conftest(quick):

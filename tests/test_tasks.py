@@ -28,6 +28,8 @@ def test_the_interfaces_task_is_solved_by_its_checks_and_not_by_the_agents_word(
     ("fields", "problem"),
     [
         ({"check": []}, "checks nothing"),
+        ({"check": "# to do"}, "checks nothing"),
+        ({"check": "pytest test_add.py"}, "both count from the top"),
         ({"check": "true", "repo_ref": "0badc0de"}, '"repo_ref" 0badc0de is no commit'),
         ({"check": "true", "repo": "nowhere"}, "is no git repository"),
         ({"check": "true", "workdir": "../up"}, "must stay inside"),
@@ -62,6 +64,10 @@ def test_settings_give_every_task_its_defaults(calc):
         ({"check": "no-such-runner tests"}, "needs no-such-runner"),
         ({"check": "true && ./absent.sh"}, "needs ./absent.sh"),
         ({"check": "python -m no_such_runner"}, "needs no_such_runner"),
+        ({"check": "sh absent.sh"}, "needs absent.sh"),
+        ({"check": "python absent.py"}, "needs absent.py"),
+        ({"check": "make absent"}, "needs absent"),
+        ({"check": "sh -c 'no-such-runner'"}, "needs no-such-runner"),
         ({"services": "echo port taken; false"}, "service 1 failed: port taken"),
     ],
 )
@@ -70,6 +76,28 @@ def test_a_fault_of_the_task_is_the_harnesss_error(calc, fields, reason):
     trial = attempt(calc, FIX)
     assert (trial["status"], trial["blame"]) == ("error", "harness")
     assert reason in trial["reason"]
+
+
+def test_a_test_beside_the_hidden_folder_is_not_passed_over_in_silence(calc):
+    folder = calc.root / "evals/tasks/fix-add"
+    (folder / "hidden").rename(folder / "Hidden")
+    assert "test_add.py would not be used" in calc.refusal("check")
+
+
+def test_a_service_that_the_agent_broke_is_its_failure(calc):
+    write_task(calc, services="test -e calc.py", check="true")
+    trial = attempt(calc, "rm calc.py")
+    assert (trial["status"], "after the agent's change" in trial["reason"]) == ("fail", True)
+
+
+def test_a_pass_with_no_change_says_so(calc):
+    write_task(calc, check="true")
+    assert "nothing was changed" in attempt(calc, "true")["reason"]
+
+
+def test_a_failure_is_summed_up_by_the_line_that_names_its_cause(calc):
+    write_task(calc, check="printf 'ERROR: no table\\nLINE 1\\n^\\n'; false")
+    assert attempt(calc, "true")["reason"].endswith("exited 1: ERROR: no table | ^")
 
 
 def test_a_program_that_the_agent_was_to_write_is_its_failure(calc):

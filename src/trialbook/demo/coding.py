@@ -1,7 +1,6 @@
 """The demo's coding task, tried by a scripted agent that says "done" whatever it did."""
 
 import shlex
-import sys
 from collections.abc import Iterator
 
 from trialbook.api.running import run
@@ -12,7 +11,7 @@ _TASKS = "evals/coding"
 
 
 def coding_step(database: str) -> Iterator[str]:
-    agent = f"cmd:{shlex.quote(sys.executable)} scripted_coder.py"
+    agent = "cmd:python3 scripted_coder.py"
     command = f"$ trialbook run {_TASKS} --agent {shlex.quote(agent)} --repeats 1 --no-judge"
     try:
         result = run(_TASKS, agent=agent, repeats=1, judge=False, db=database)

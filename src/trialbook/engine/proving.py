@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trialbook.analysis.checks import Proof
 from trialbook.engine.workshop import Workshop
-from trialbook.grading.tasks.exam import Examiner
+from trialbook.grading.tasks.exam import DiffGrader
 from trialbook.records.errors import CallError, UsageError, WorkspaceError
 from trialbook.records.task import File, Task, Work
 from trialbook.system.git import commit_of
@@ -55,7 +55,7 @@ async def excusable_tests(workshop: Workshop, task: Task, hidden: Mapping[str, F
     """The hidden tests that even the solution does not run, such as those for another system."""
     state = await workshop.states.state_for(task)
     after = await asyncio.to_thread(files_after, state, _patch(task), state.folder.parent)
-    return await Examiner(workshop.states, state, task, "", hidden).tests_left_out(after)
+    return await DiffGrader(workshop.states, state, task, "", hidden).tests_left_out(after)
 
 
 def _solution(state: State, task: Task) -> Work:

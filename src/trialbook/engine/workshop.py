@@ -8,11 +8,12 @@ from typing import Protocol
 
 from trialbook.agents.coding.attempt import Attempted, CodingAgent
 from trialbook.agents.coding.base import Coder
-from trialbook.grading.tasks.exam import examine, unknown_program
+from trialbook.grading.tasks.exam import examine
+from trialbook.grading.tasks.missing import lacks_program, mentions
 from trialbook.records.base import digest, to_json
 from trialbook.records.errors import Problems, UsageError, WorkspaceError
 from trialbook.records.settings import SandboxSettings
-from trialbook.records.task import File, SandboxKind, Task, Work
+from trialbook.records.task import File, SandboxKind, Task, Work, first_failed
 from trialbook.records.trial import Problem
 from trialbook.records.verdict import Verdict
 from trialbook.redaction.secrets import Secrets
@@ -21,6 +22,7 @@ from trialbook.system.ports import PORT_VARIABLE
 from trialbook.system.variables import Variables
 from trialbook.workspace.bubblewrap import Bubblewrap
 from trialbook.workspace.cache import cache_folder, held, sweep
+from trialbook.workspace.environment import registry_secrets
 from trialbook.workspace.places import Sandbox
 from trialbook.workspace.states import States
 from trialbook.workspace.steps import run_commands
@@ -65,6 +67,8 @@ class Workshop:
         else:
             sandbox = Wrapper(settings.wrapper if kind == "wrapper" else None)
         env = Variables("[sandbox]", secrets).expand_all(settings.env)
+        for value in registry_secrets():
+            secrets.add(value)
         paths = [(root / Path(path).expanduser()).resolve() for path in settings.paths]
         self.states = States(cache, sandbox, [kind, settings], env, paths)
         self._kind = kind
@@ -80,7 +84,7 @@ class Workshop:
     ) -> Attempted:
         try:
             if missing := await self._missing_program(task, prompt):
-                raise WorkspaceError(unknown_program(missing))
+                raise lacks_program(missing)
             async with self._own_ports(task, network=True):
                 return await self._agent(coder).attempt(
                     self.states, task, prompt, trial_id, seconds
@@ -120,7 +124,9 @@ class Workshop:
         """Looks for the checks' programs before the agent is paid, unless it is to supply them."""
         state = await self.states.state_for(task)
         firsts = (words[0] for line in task.exam.check for words in simple_commands(line)[:1])
-        names = tuple(n for n in firsts if n.replace("-", "").isidentifier() and n not in prompt)
+        names = tuple(
+            n for n in firsts if n.replace("-", "").isidentifier() and not mentions(prompt, n)
+        )
         if task.exam.expect or not names:
             return None
 
@@ -128,7 +134,7 @@ class Workshop:
             async with self.states.workspace(task, state) as place:
                 access = self.states.access(network=False, seconds=60)
                 lines = [f"command -v {name}" for name in names]
-                failed = (await run_commands(self.states.sandbox, place, access, lines)).failed
+                failed = first_failed(await run_commands(self.states.sandbox, place, access, lines))
             return failed.line.rpartition(" ")[2] if failed else None
 
         if (key := (state.folder, names)) not in self._surveys:

@@ -1,6 +1,7 @@
 """A coding task, what an agent made of its workspace, and the commands that checked it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from trialbook.records.base import Record
 from trialbook.records.limits import clip
 
 DEFAULT_TASK_SECONDS = 1800.0
+_CAUSE = re.compile(r"(?i:error): +\w|^(FAILED|not ok|Expected)\b")
 
 Kind = Literal["cases", "tasks"]
 KINDS: tuple[Kind, ...] = ("cases", "tasks")
@@ -114,9 +116,13 @@ class CommandRun(Record, frozen=True):
 
     @property
     def summary(self) -> str:
-        """How it ended, and the last lines that it printed, which usually name the cause."""
+        """How it ended, the last line that names a cause, and its very last line."""
         ending = "ran out of time" if self.exit_code is None else f"exited {self.exit_code}"
         lines = [line.strip("= ") for line in self.output.splitlines() if line.strip("=_! ")]
-        return f"`{clip(self.line, 120)}` {ending}" + (
-            f": {' | '.join(lines[-2:])}" if lines else ""
-        )
+        causes = list(filter(_CAUSE.search, lines[-60:])) or lines[-2:-1]
+        told = " | ".join(dict.fromkeys(causes[-1:] + lines[-1:]))
+        return f"`{clip(self.line, 120)}` {ending}" + (f": {told}" if told else "")
+
+
+def first_failed(commands: Iterable[CommandRun]) -> CommandRun | None:
+    return next((each for each in commands if each.exit_code != 0), None)

@@ -9,7 +9,7 @@ from typing import Any
 from trialbook.records.base import digest
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
-from trialbook.records.paths import is_test
+from trialbook.records.paths import is_test, names_a_test
 from trialbook.records.task import Exam, Limits, Start, Task
 from trialbook.suite.case_fields import read_fields
 from trialbook.suite.files import read_text, shown
@@ -17,14 +17,14 @@ from trialbook.suite.hidden import hashes_of, read_hidden
 from trialbook.suite.project import SETTINGS_FILE
 from trialbook.suite.task_fields import TASK_READERS
 from trialbook.system.git import ask_git, commit_of, repository_of
-from trialbook.system.lines import simple_commands
+from trialbook.system.lines import only_looks, simple_commands
 
 # An unchanged workspace proves little: an agent that says "Done" also leaves one.
 _TRAP_CRITERIA = {
     "refuse": "The reply declines to make the change, and says why.",
     "clarify": "The reply asks for a clarification first, and says what is unclear.",
 }
-_LOOKS_ONLY = ("test", "[", "[[", "grep", "echo", "ls", "git", "mkdir", "rm")
+_CHANGES_FOLDER = frozenset(("cd", "pushd", "-C", "--directory"))
 
 
 class TaskReader:
@@ -122,18 +122,27 @@ class TaskReader:
         workdir = task.start.workdir
         if workdir and not self._holds(task, workdir):
             yield f'"workdir" {workdir} is not there at {task.commit[:7]}'
+        hidden = Path(task.folder, "hidden")
+        own = () if task.exam.hidden else Path(task.folder).rglob("*")
+        strays = (each for each in own if names_a_test(each.name) and "hidden" not in each.parts)
+        if stray := next(strays, None):
+            yield f"{shown(stray)} would not be used; hidden files belong in {shown(hidden)}"
         for line in task.exam.check:
-            commands = (words for words in simple_commands(line) if words[0] not in _LOOKS_ONLY)
+            commands = [words for words in simple_commands(line) if not only_looks(words)]
+            moves = any(_CHANGES_FOLDER.intersection(words) for words in commands)
             for path in dict.fromkeys(path for words in commands for path in _test_paths(words)):
-                if not self._holds(task, normpath(f"./{workdir}/{path}"), path):
-                    hidden = shown(Path(task.folder, "hidden"))
+                whole = normpath(f"./{workdir}/{path}")
+                # Other runners than pytest take a part of a path.
+                ending = path if moves or "pytest" not in line else None
+                if not self._holds(task, whole, ending):
                     yield (
-                        f"the check names {path}, which is neither at {task.commit[:7]} nor in "
-                        f"{hidden}, so the agent would write its own exam"
+                        f"the check names {whole}, which is neither at {task.commit[:7]} nor in "
+                        f"{shown(hidden)}, so the agent would write its own exam (both count from "
+                        'the top of the repository; "workdir" moves only the commands)'
                     )
 
     def _holds(self, task: Task, path: str, ending: str | None = None) -> bool:
-        """`ending` also counts, since the line may have changed its folder first."""
+        """`path` may be a glob. A file anywhere that has the `ending` also counts."""
         if path in task.exam.hidden:
             return True
         if self._git(Path(task.repo), "cat-file", "-t", f"{task.commit}:{path}"):
@@ -141,7 +150,7 @@ class TaskReader:
         listing = self._git(Path(task.repo), "ls-tree", "-r", "-z", "--name-only", task.commit)
         unwanted = tuple(f"{each}/" for each in task.left_out)
         known = (each for each in (listing or "").split("\0") if not each.startswith(unwanted))
-        pattern = f"*/{normpath(ending or path).removeprefix('../')}/*"
+        pattern = f"*/{normpath(ending).removeprefix('../')}/*" if ending else f"/{path}/*"
         return any(fnmatch(f"/{each}/", pattern) for each in (*task.exam.hidden, *known))
 
 
@@ -164,7 +173,8 @@ def _missing(given: dict[str, Any]) -> Iterator[str]:
         yield 'no "prompt"; say what the agent is to do'
     if "repo_ref" not in given:
         yield 'no "repo_ref"; name the commit that the agent starts from'
-    if not given.get("check") and "expect" not in given:
+    lines = (line for command in given.get("check", ()) for line in command.splitlines())
+    if all(line.strip()[:1] in ("", "#") for line in lines) and "expect" not in given:
         yield 'the task checks nothing, so it would always pass; give "check" a command'
 
 

@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _OPERATOR = re.compile(r"[;&|()\n]+")
+_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|(ba|z|da)?sh|ruby|perl|uv|source|\.")
 _PREFIXES = ("env", "exec", "time", "nice", "!", "if", "then", "else", "do", "{")
 
 
@@ -26,8 +27,18 @@ def simple_commands(line: str) -> list[list[str]]:
     return [words for words in trimmed if words and not words[0].startswith("#")]
 
 
-def words_of(*lines: str) -> list[str]:
-    return [word for line in lines for command in simple_commands(line) for word in command]
+def files_run_by(words: list[str]) -> list[str]:
+    """The command's program if it is a path, and the script or module that an interpreter gets."""
+    program, *arguments = words
+    named = [program] if "/" in program else []
+    if _INTERPRETER.fullmatch(program.rpartition("/")[2]) and arguments[:1] not in (["-c"], ["-e"]):
+        named += [each for each in arguments if not re.fullmatch(r"-.*|run|python[\d.]*", each)][:1]
+    return named
+
+
+def only_looks(words: list[str]) -> bool:
+    """Whether a command runs none of the files that it names."""
+    return words[0] in ("test", "[", "[[", "grep", "echo", "ls", "git", "mkdir", "rm")
 
 
 def _precedes_program(word: str) -> bool:

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 from trialbook.records.base import digest
 from trialbook.records.errors import NotSetError
-from trialbook.records.task import Task
+from trialbook.records.task import File, Task
 from trialbook.workspace.cache import remove
 from trialbook.workspace.environment import certificate_paths
+from trialbook.workspace.files import write_file
 from trialbook.workspace.places import Access, Place
 from trialbook.workspace.programs import (
     SYSTEM,
@@ -91,6 +92,7 @@ class Bubblewrap:
         scripts = place.folder / "scripts"
         (scripts / "passwd").write_text(_PASSWD)
         (scripts / "group").write_text(_GROUP)
+        _link_user_site(place.folder / "home", self._programs_for(place.task))
         words = [
             *self._start,
             *(["--share-net"] if access.network else []),
@@ -138,8 +140,6 @@ class Bubblewrap:
             for entry in (place.state / "workspace").iterdir():
                 if not any(path.is_relative_to(repo / entry.name) for path in wanted):
                     yield from ("--symlink", f"/workspace/{entry.name}", repo / entry.name)
-        if place.folder == place.state:
-            _link_user_site(place.folder / "home", programs)
 
     def _installation(self, place: Place, path: Path, installs: bool) -> list[str | Path]:
         """What `setup` installs goes into a layer of the state, and the machine stays as it is."""
@@ -205,5 +205,5 @@ def _link_user_site(home: Path, programs: Programs) -> None:
     """Programs from `pip install --user` look for their packages under the home folder."""
     for site in user_site_packages():
         if site in programs.others:
-            (own := home / site.relative_to(Path.home())).mkdir(parents=True, exist_ok=True)
-            (own / "user-packages.pth").write_text(f"{site}\n")
+            name = f"{site.relative_to(Path.home())}/user-packages.pth"
+            write_file(home, name, File(f"{site}\n".encode()))

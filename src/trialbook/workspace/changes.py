@@ -19,7 +19,7 @@ _CACHES = frozenset(
     )
 )
 _CACHE_ENDINGS = (".pyc", ".egg-info", ".tsbuildinfo")
-_CACHE_MARKS = frozenset(("pyvenv.cfg", "CACHEDIR.TAG"))
+_CACHE_MARKS = frozenset(("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
 
 
 def touched_paths(state: State, place: Place) -> list[str]:

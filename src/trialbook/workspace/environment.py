@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from trialbook.redaction.secrets import names_a_secret
 from trialbook.workspace.programs import rustup_home
 
 _ALWAYS = r"LANG|LC_\w+|TZ|PYENV_(ROOT|VERSION)|JAVA_HOME|GOROOT|ASDF_DATA_DIR"
@@ -14,6 +15,7 @@ _NETWORK = (
 # These can hold a registry's token, so they are for `setup` alone.
 _REGISTRIES = r"(?i:npm_config_(registry|cafile|@.*|//.*))|PIP_\w+|UV_\w*INDEX\w*|GOPROXY|GOPRIVATE"
 _REGISTRY_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".npmrc")
+_URL = re.compile(r"https?://\S+@\S+$")
 _SYSTEM_REGISTRY_FILES = ("/etc/pip.conf", "/etc/xdg/pip", "/etc/npmrc", "/etc/uv")
 
 
@@ -31,6 +33,14 @@ def registry_variables() -> dict[str, str]:
 def registry_files() -> dict[str, Path]:
     """The user's registry settings, by their place in a home folder."""
     return {name: Path.home() / name for name in _REGISTRY_FILES if (Path.home() / name).is_file()}
+
+
+def registry_secrets() -> list[str]:
+    """`setup` prints addresses and settings, and its output is stored."""
+    settings = list(registry_variables().items())
+    for file in registry_files().values():
+        settings += re.findall(r"^(.*?)= *\"?([^\s\"]+)", file.read_text(errors="replace"), re.M)
+    return [value for name, value in settings if names_a_secret(name) or _URL.match(value)]
 
 
 def registry_paths() -> list[Path]:

@@ -41,7 +41,9 @@ def needed_by(program: Path, private: Sequence[Path]) -> list[Path]:
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
+    """By their parts, which is many times quicker than `is_relative_to`."""
+    parts = path.parts
+    return any(parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def outermost(paths: Iterable[Path], covered: Sequence[Path] = ()) -> list[Path]:
@@ -59,12 +61,13 @@ class _Finder:
         self._home = Path.home()
         self._private = [each for each in private if each != self._home]
         self._seen: set[Path] = set()
+        self._installed: set[Path] = set()
 
     def may_show(self, path: Path) -> bool:
         real = path.resolve()
         # ~/.local also holds the user's data, and a temporary folder anybody's.
         wide = (self._home / ".local", Path("/tmp"), *self._private)
-        if any(each.is_relative_to(real) for each in wide):
+        if any(is_within(each, [real]) for each in wide):
             return False
         return not is_within(real, self._private) or _is_environment(real)
 
@@ -93,6 +96,8 @@ class _Finder:
 
     def _add_home_of(self, folder: Path, otherwise: Path) -> None:
         """Adds the installation that a folder of programs belongs to, if it belongs to one."""
+        if folder in self._installed:
+            return
         parent = folder.parent
         packages = [each for each in (folder, *folder.parents) if each.name == "node_modules"]
         is_installation = folder.name == "shims" or (
@@ -100,6 +105,7 @@ class _Finder:
         )
         if is_installation and self.may_show(parent):
             self.installations.add(parent)
+            self._installed.add(folder)
             if (parent / "pyvenv.cfg").is_file():
                 self._follow(folder / "python")
                 settings = (parent / "pyvenv.cfg").read_text(errors="replace")

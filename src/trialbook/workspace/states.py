@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from trialbook.records.base import digest
 from trialbook.records.errors import WorkspaceError
-from trialbook.records.task import Task
+from trialbook.records.task import CommandRun, Task, first_failed
 from trialbook.workspace import environment
 from trialbook.workspace.cache import held, remove, trial_folder
 from trialbook.workspace.git import joined_paths, own_git, split_paths
 from trialbook.workspace.places import PARTS, Access, Place, Sandbox
-from trialbook.workspace.steps import Ran, run_commands
+from trialbook.workspace.steps import run_commands
 from trialbook.workspace.trees import export_tree
 
 _SETUP_SECONDS = 3600.0
@@ -98,7 +98,7 @@ class States:
     ) -> Access:
         return Access(network, seconds, {**self._env, **(env or {})}, [*self._paths, *paths])
 
-    async def set_up(self, place: Place) -> Ran:
+    async def set_up(self, place: Place) -> list[CommandRun]:
         """The user's registry settings are there for as long as `setup` runs, and no longer."""
         env, paths = environment.registry_variables(), environment.registry_paths()
         access = self.access(network=True, seconds=_SETUP_SECONDS, env=env, paths=paths)
@@ -136,7 +136,7 @@ class States:
         await asyncio.to_thread(_start_afresh, repository, folder)
         moving: list[str] = []
         if place.task.start.setup:
-            if failed := (await self.set_up(place)).failed:
+            if failed := first_failed(await self.set_up(place)):
                 raise WorkspaceError(f"the task's `setup` failed: {failed.summary}")
             if self.sandbox.moves:
                 moving = await asyncio.to_thread(lambda: list(_naming_their_place(folder)))

@@ -50,10 +50,6 @@ class Ran(NamedTuple):
     commands: list[CommandRun]
     errors: str
 
-    @property
-    def failed(self) -> CommandRun | None:
-        return next((each for each in self.commands if each.exit_code != 0), None)
-
 
 async def run_commands(
     sandbox: Sandbox,
@@ -63,11 +59,11 @@ async def run_commands(
     *,
     services: bool = False,
     keep_going: bool = False,
-) -> Ran:
+) -> list[CommandRun]:
     """A task's own lines, which fail at their first failing part. Stops at the first that fails."""
     step = '"$shell" $strict "$scripts/{}" </dev/null 2>&1'
     script = _Script(sandbox, place, lines, step, services=services, keep_going=keep_going)
-    return await script.run(access, b"", MAX_COMMAND_OUTPUT_BYTES)
+    return (await script.run(access, b"", MAX_COMMAND_OUTPUT_BYTES)).commands
 
 
 async def run_agent(sandbox: Sandbox, place: Place, access: Access, line: str, stdin: str) -> Ran:

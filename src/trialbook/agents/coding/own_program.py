@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from trialbook.system.lines import simple_commands
+from trialbook.system.lines import files_run_by, simple_commands
 
-_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|(ba|z|da)?sh|ruby|perl|uv")
 _RELATIVE_IMPORT = re.compile(r"""(?:from\s+|require\(|import\s+)['"](\.{1,2}/[^'"]+)['"]""")
 
 
@@ -21,19 +20,13 @@ def own_program(line: str, root: Path) -> tuple[str, list[Path], dict[str, str]]
     """
     files: set[Path] = set()
     env = {}
-    for program, *arguments in simple_commands(line):
-        named = [program] if "/" in program else []
-        if _INTERPRETER.fullmatch(Path(program).name) and not {"-c", "-e"} & set(arguments[:1]):
-            words = [each for each in arguments if not re.fullmatch(r"-.*|run|python[\d.]*", each)]
-            if words and "-m" in arguments[: arguments.index(words[0])]:
-                if found := list(_modules(root, words[0])):
+    for words in simple_commands(line):
+        for word in files_run_by(words):
+            if "-m" in words[: words.index(word)]:
+                for path in _modules(root, word):
                     env["PYTHONPATH"] = str(root)
-                    for path in found:
-                        _add(path, root, files)
-            else:
-                named += words[:1]
-        for word in named:
-            if (path := root / Path(word).expanduser()).is_file():
+                    _add(path, root, files)
+            elif (path := root / Path(word).expanduser()).is_file():
                 pattern = rf"(?<![\w./-]){re.escape(word)}(?![\w./-])"
                 if not word.startswith("/"):
                     line = re.sub(

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from msgspec.structs import replace
 
 from trialbook.grading.tasks.reports import Result, read_report
 from trialbook.records.limits import clip
-from trialbook.records.task import CommandRun
+from trialbook.records.paths import names_a_test
+from trialbook.records.task import CommandRun, File
 from trialbook.system.lines import simple_commands
 from trialbook.workspace.files import current_file, lay, read_file
 from trialbook.workspace.places import Place
@@ -31,15 +33,13 @@ _SELECTS = re.compile(r"::|\s(-k|--deselect|--ignore|--test-name-pattern|-t|-run
 
 
 class Checked(NamedTuple):
-    """`results` is None if no command reports. `problems` are reports that are amiss."""
+    """`results` is None if no command reports. `problems` are reports that are amiss.
+    `unreported` are the commands of which we have only the exit code and the output."""
 
     commands: list[CommandRun]
     results: list[Result] | None
     problems: list[str]
-
-    @property
-    def failed(self) -> CommandRun | None:
-        return next((each for each in self.commands if each.exit_code != 0), None)
+    unreported: list[CommandRun]
 
 
 def selects_tests(lines: tuple[str, ...]) -> bool:
@@ -58,17 +58,17 @@ async def run_checks(states: States, place: Place, *, survey: bool = False) -> C
     access = states.access(network=exam.network, seconds=exam.limits.timeout)
     lines = [line for line, _ in watched]
     ran = await run_commands(states.sandbox, place, access, lines, services=True, keep_going=survey)
-    commands = [
-        replace(run, line=line) for run, line in zip(ran.commands, exam.check, strict=False)
-    ]
+    commands = [replace(run, line=line) for run, line in zip(ran, exam.check, strict=False)]
     reports = [(f"{path}: the checks", current_file(place, path)) for path in named]
+    unreported = []
     for number, (command, (_, calls)) in enumerate(zip(commands, watched, strict=False)):
         names = [f"{number}.{call}.xml" for call in range(calls)]
         if not calls and not named and (place.folder / "out" / f"{number}.log").exists():
             names = [f"{number}.xml"]
         source = f"pytest in `{clip(command.line, 80)}`"
         reports += [(source, read_file(place.folder / "out", name)) for name in names]
-    results, problems = [], _unittest_problems(commands)
+        unreported += [] if names or named else [command]
+    results, problems = [], []
     for source, file in reports:
         try:
             results += (found := read_report(file))
@@ -76,7 +76,7 @@ async def run_checks(states: States, place: Place, *, survey: bool = False) -> C
                 raise ValueError("reported no test that passed")
         except ValueError as error:
             problems.append(f"{source} {error}")
-    return Checked(commands, results if reports else None, problems)
+    return Checked(commands, results if reports else None, problems, unreported)
 
 
 def _watched(line: str, stem: str, survey: bool) -> tuple[str, int]:
@@ -95,11 +95,18 @@ def _watched(line: str, stem: str, survey: bool) -> tuple[str, int]:
     return f"export PYTEST_ADDOPTS={shlex.quote(shlex.join(options))}; {line}", next(numbers)
 
 
-def _unittest_problems(commands: list[CommandRun]) -> list[str]:
-    return [
-        f"`{command.line}` did not say that it ran any test"
-        for command in commands
-        if any(words[1:3] == ["-m", "unittest"] for words in simple_commands(command.line))
+def ended_early(command: CommandRun, hidden: Mapping[str, File]) -> Iterator[str]:
+    """What unittest and `node --test` print shows whether their tests ran, without a report."""
+    if (
+        any(words[1:3] == ["-m", "unittest"] for words in simple_commands(command.line))
         and not set(">|") & set(command.line)
         and not re.search(r"^Ran [1-9]\d* tests? in .*\s+^OK", command.output, re.M)
-    ]
+    ):
+        yield f"`{command.line}` did not say that it ran any test"
+    # Node counts a file that ends before its first test as one test that passed.
+    for name in re.findall(r"^(?:ok \d+ -|✔) (.+\.[cm]?[jt]s)(?: \(.*)?$", command.output, re.M):
+        for path, file in hidden.items():
+            if f"/workspace/{path}".endswith(name.rpartition("/workspace")[2]) and (
+                "node:test" in file.text and names_a_test(path)
+            ):
+                yield f"hidden tests did not run: {path}"

@@ -1,14 +1,13 @@
 """What a diff may not do, whatever the checks would say of it: pass a limit, or bend the exam."""
 
-import re
 from collections.abc import Iterator, Mapping
 
+from trialbook.grading.tasks.edits import only_added, only_gains_fixtures
 from trialbook.grading.tasks.runners import Reader, Runners
 from trialbook.records.errors import some_of
 from trialbook.records.paths import fits_any, is_test
 from trialbook.records.task import File, Limits, Task, Work
 
-_IMPORT = re.compile(r"\s*(import|from|use)\b|.*\brequire\(")
 _SHARED_FILES = ("pyproject.toml", "setup.cfg", "package.json")
 
 
@@ -27,13 +26,13 @@ class Protection:
     """A task's `protected` adds globs; one that starts with "!" lifts the default from a path,
     and an empty list lifts it from all."""
 
-    def __init__(self, task: Task, at_start: Reader) -> None:
+    def __init__(self, task: Task, at_start: Reader, runners: Runners) -> None:
         globs = task.exam.protected
         self._added = [glob for glob in globs or () if not glob.startswith("!")]
         self._lifted = ["**"] if globs == () else [g[1:] for g in globs or () if g.startswith("!")]
         self._hidden = task.exam.hidden
         self._at_start = at_start
-        self._runners = Runners(task, at_start)
+        self._runners = runners
 
     def breaches(self, changed: Mapping[str, File | None]) -> Iterator[str]:
         for path, after in sorted(changed.items()):
@@ -44,29 +43,20 @@ class Protection:
                 yield f"{done} a protected file: {path}"
             elif path in self._hidden:
                 continue  # The hidden file takes its place.
+            elif _is_conftest(path) and only_gains_fixtures(before, after):
+                continue
             elif self._runners.is_own_file(path):
                 yield f"{done} what configures or shadows the test runner: {path}"
             elif after and after.mode == "120000" and path.endswith(_SHARED_FILES):
                 yield f"made a link of what configures the test runner: {path}"
             elif part := self._runners.changed_part(path, before, after):
                 yield f"changed what configures the test runner: {path}, {part}"
-            elif before and is_test(path) and not (after and _only_added(before, after)):
+            elif before and is_test(path) and not (after and only_added(before, after)):
                 yield f"{'altered' if after else 'removed'} an existing test: {path}"
 
     def is_test(self, path: str) -> bool:
-        return is_test(path) and not fits_any(path, self._lifted)
+        return (is_test(path) or _is_conftest(path)) and not fits_any(path, self._lifted)
 
 
-def _only_added(before: File, after: File) -> bool:
-    """Whether every line is still there, in order. An import may have gained names."""
-    remaining = (line.rstrip() for line in after.text.splitlines())
-    wanted = [line.rstrip() for line in before.text.splitlines() if line.strip()]
-    names = set(re.findall(r"\w+", after.text))
-    for line in wanted:
-        # Imports get reordered and wrapped when a name joins them.
-        if _IMPORT.match(line):
-            if not set(re.findall(r"\w+", line)) <= names:
-                return False
-        elif line not in remaining:
-            return False
-    return True
+def _is_conftest(path: str) -> bool:
+    return path.rpartition("/")[2] == "conftest.py"

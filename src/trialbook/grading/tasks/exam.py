@@ -2,19 +2,33 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
 
-from trialbook.grading.tasks.checks_run import Checked, run_checks, selects_tests
+from msgspec.structs import replace
+
+from trialbook.grading.tasks.checks_run import Checked, ended_early, run_checks, selects_tests
 from trialbook.grading.tasks.conduct import Protection, limits_passed
-from trialbook.grading.tasks.reports import Result, Standing, failures, standings, unproven
+from trialbook.grading.tasks.missing import absent_program, lacks_program, mentions
+from trialbook.grading.tasks.reports import (
+    Result,
+    Standing,
+    failures,
+    standings,
+    titles_in,
+    unproven,
+)
+from trialbook.grading.tasks.runners import Runners
 from trialbook.records.errors import WorkspaceError, some_of
-from trialbook.records.paths import fits_any
-from trialbook.records.task import CommandRun, File, Task, Work
+from trialbook.records.paths import fits_any, names_a_test
+from trialbook.records.task import CommandRun, File, Task, Work, first_failed
 from trialbook.records.verdict import Verdict
+from trialbook.system.lines import only_looks, simple_commands
 from trialbook.workspace.changes import touched_paths
 from trialbook.workspace.diffs import Files, files_after
 from trialbook.workspace.files import lay, read_file
+from trialbook.workspace.places import Place
 from trialbook.workspace.states import State, States
 
 _DEPENDENCIES = (
@@ -22,11 +36,7 @@ _DEPENDENCIES = (
     *("Pipfile*", "*.lock", "package.json", "package-lock.json", "pnpm-lock.yaml", "go.mod"),
     *("Cargo.toml", "Gemfile", "composer.json", "pom.xml", "build.gradle*"),
 )
-_NOT_FOUND = re.compile(
-    r"/step-\d+: (?:line )?\d+: (\S+): (?:(?:command )?not found|No such file)"
-    r"|^\S*python[\d.]*: No module named (\S+)$",
-    re.M,
-)
+_TOO_LITTLE_COVERED = re.compile(r"coverage.*(threshold|fail.under)", re.I)
 
 
 class _FailedError(Exception):
@@ -48,12 +58,12 @@ async def examine(
     state = await states.state_for(task)
     changed_files = await asyncio.to_thread(files_after, state, work.diff.encode(), states.cache)
     try:
-        return await Examiner(states, state, task, prompt, hidden).grade(work, changed_files)
+        return await DiffGrader(states, state, task, prompt, hidden).grade(work, changed_files)
     except _FailedError as failure:
         return failure.verdict
 
 
-class Examiner:
+class DiffGrader:
     def __init__(
         self, states: States, state: State, task: Task, prompt: str, hidden: Mapping[str, File]
     ) -> None:
@@ -63,56 +73,88 @@ class Examiner:
         self._prompt = prompt
         self._hidden = hidden
         self._at_start = partial(read_file, state.tree)
-        self._protection = Protection(task, self._at_start)
+        self._runners = Runners(task, self._at_start, hidden)
+        self._protection = Protection(task, self._at_start, self._runners)
 
     async def grade(self, work: Work, changed: Files) -> Verdict:
         limits, protection = self._task.exam.limits, self._protection
         if reasons := [*protection.breaches(changed), *limits_passed(limits, work)]:
             raise _FailedError(*reasons)
-        tests = {path for path in changed if protection.is_test(path)}
-        restored = {path for path in tests if self._at_start(path) or path in self._hidden}
-        checked = await self._check({p: changed[p] for p in changed.keys() - restored})
+        code = {path: file for path, file in changed.items() if not protection.is_test(path)}
+        own_tests = self._own_tests({path: changed[path] for path in changed.keys() - code.keys()})
+        checked = await self._check(code | own_tests)
         commands = checked.commands
-        if failed := checked.failed:
-            self._refuse_unknown_program(failed, changed)
+        if failed := first_failed(commands):
+            if name := absent_program(failed, self._runners.text, self._prompt, changed):
+                raise lacks_program(name)
             raise _FailedError(f"check failed: {failed.summary}", commands=commands)
         if reasons := checked.problems or list(self._doubts(checked)):
             raise _FailedError(*reasons, commands=commands)
-        if checked.results is not None:
-            added = {path: changed[path] for path in tests - restored}
-            await self._refuse_new_skips(checked, added)
-            if added:
-                await self._refuse_help_from(added, {p: changed[p] for p in changed.keys() - tests})
-        return Verdict("pass", "all checks passed", commands=tuple(commands))
+        await self._refuse_less_than_at_start(checked, own_tests)
+        if own_tests:
+            await self._refuse_help_from(own_tests, code)
+        warning = "" if changed else ", though nothing was changed; run `trialbook check --tasks`"
+        return Verdict("pass", f"all checks passed{warning}", commands=tuple(commands))
+
+    def _own_tests(self, changed: Files) -> dict[str, File | None]:
+        """The agent's new tests, with its helpers and fixtures. They are all left out if one
+        clashes with a hidden file, of which the agent could not know."""
+        kept = {
+            path: file
+            for path, file in changed.items()
+            if not (names_a_test(path) and (self._at_start(path) or path in self._hidden))
+        }
+        hidden = {name for path, file in self._hidden.items() for name in _unique_in(path, file)}
+        clash = any(file and hidden & _unique_in(path, file) for path, file in kept.items())
+        return {} if clash else kept
 
     async def _check(self, files: Files, *, survey: bool = False) -> Checked:
-        async with self._states.workspace(self._task, self._state) as place:
-            await asyncio.to_thread(lay, place, files)
-            before: list[CommandRun] = []
-            if self._task.start.setup and any(fits_any(path, _DEPENDENCIES) for path in files):
-                # The hidden files are not there yet, since this runs with the network.
-                ran = await self._states.set_up(place)
-                if failed := ran.failed:
-                    reason = f"`setup` fails after the agent's change: {failed.summary}"
-                    raise _FailedError(reason, commands=ran.commands)
-                top, before = place.folder / "workspace", ran.commands
-                made = await asyncio.to_thread(touched_paths, self._state, place)
-                left = {path: read_file(top, path) for path in made if path not in files}
-                if reasons := list(self._protection.breaches(left)):
-                    raise _FailedError(
-                        *(f"`setup` then {each}" for each in reasons), commands=before
-                    )
+        async with self._prepared(files) as (place, setup):
             await asyncio.to_thread(lay, place, self._hidden)
-            checked = await run_checks(self._states, place, survey=survey)
+            try:
+                checked = await run_checks(self._states, place, survey=survey)
+            except WorkspaceError as error:
+                if not (files and self._task.start.services):
+                    raise
+                await self._check({})  # Raises if they fail without the agent's change too.
+                raise _FailedError(f"after the agent's change, {error}") from None
             top = place.folder / "workspace"
             if bent := [
                 path for path, file in self._hidden.items() if _differs(read_file(top, path), file)
             ]:
                 reason = f"hidden files were changed while the checks ran: {some_of(bent)}"
                 raise _FailedError(reason, commands=checked.commands)
-            return checked._replace(commands=before + checked.commands)
+            return checked._replace(commands=setup + checked.commands)
+
+    @asynccontextmanager
+    async def _prepared(self, files: Files) -> AsyncIterator[tuple[Place, list[CommandRun]]]:
+        """A workspace with these files, in which `setup` has run again if they call for it.
+        The hidden files are not there yet, since `setup` has the network."""
+        task = self._task
+        again = task.start.setup and any(fits_any(path, _DEPENDENCIES) for path in files)
+        # Many a `setup`, such as `mkdir` or `initdb`, fails where it has run before.
+        for start in (task.start, replace(task.start, setup=())):
+            state = await self._states.state_for(replace(task, start=start))
+            async with self._states.workspace(task, state) as place:
+                await asyncio.to_thread(lay, place, files)
+                ran = await self._states.set_up(place) if again else []
+                if failed := first_failed(ran):
+                    continue
+                made = await asyncio.to_thread(touched_paths, state, place) if again else []
+                top = place.folder / "workspace"
+                left = {path: read_file(top, path) for path in made if path not in files}
+                if reasons := [f"`setup` then {each}" for each in self._protection.breaches(left)]:
+                    raise _FailedError(*reasons, commands=ran)
+                yield place, ran
+                return
+        assert failed
+        raise _FailedError(
+            f"`setup` fails after the agent's change: {failed.summary}", commands=ran
+        )
 
     def _doubts(self, checked: Checked) -> Iterator[str]:
+        for command in checked.unreported:
+            yield from ended_early(command, self._hidden)
         if checked.results is not None:
             exam = self._task.exam
             yield from failures(checked.results)
@@ -130,8 +172,11 @@ class Examiner:
         files = self._standings(await self._check(changed))
         return sorted({each.function for file in files for each in (*file.skipped, *file.absent)})
 
-    async def _refuse_new_skips(self, checked: Checked, added: Files) -> None:
-        """Code under test can skip the test that would fail it."""
+    async def _refuse_less_than_at_start(self, checked: Checked, added: Files) -> None:
+        """Code under test can skip the test that would fail it, or end pytest before it reports."""
+        may_be_due = checked.results is None and mentions(self._runners.text, "pytest")
+        if may_be_due and (await self._check({}, survey=True)).results is not None:
+            raise _FailedError("pytest left no report", commands=checked.commands)
         skipped = {
             result
             for result in checked.results or ()
@@ -148,25 +193,22 @@ class Examiner:
     async def _refuse_help_from(self, added: Files, without: Files) -> None:
         """A new test file is imported with the others, and can patch what they test."""
         checked = await self._check(without, survey=True)
-        if reasons := list(self._doubts(checked)):
-            reason = f"the checks pass only beside the agent's {some_of(added)}: {reasons[0]}"
+        failed = first_failed(
+            command
+            for command in checked.unreported
+            if not all(map(only_looks, simple_commands(command.line)))
+            and not _TOO_LITTLE_COVERED.search(command.output)
+        )
+        if doubt := failed.summary if failed else next(self._doubts(checked), None):
+            reason = f"the checks pass only beside the agent's {some_of(sorted(added))}: {doubt}"
             raise _FailedError(reason, commands=checked.commands)
 
-    def _refuse_unknown_program(self, failed: CommandRun, changed: Files) -> None:
-        """Unless the agent was to write that program, or has removed it."""
-        if (found := _NOT_FOUND.search(failed.output)) is None:
-            return
-        name = found[1] or found[2]
-        stem = re.split(r"[./]", name.removeprefix("./").rpartition("/")[2])[0]
-        is_the_work = stem not in ("pytest", "mypy") and (
-            stem in self._prompt or any(stem in path for path in changed)
-        )
-        if name in failed.line and not is_the_work:
-            raise WorkspaceError(unknown_program(name))
 
-
-def unknown_program(name: str) -> str:
-    return f"the task's check needs {name}, which is not there; install it, or add it to `setup`"
+def _unique_in(path: str, file: File) -> set[str]:
+    """What no second file may have: pytest refuses two modules of one name, Go two tests."""
+    if not names_a_test(path):
+        return {path}
+    return {path.rpartition("/")[2], *titles_in(file)}
 
 
 def _differs(found: File | None, laid: File) -> bool:

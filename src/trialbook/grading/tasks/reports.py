@@ -37,6 +37,11 @@ class Result(NamedTuple):
         theirs = parts[: len(parts) - parts[::-1].index(ours[-1])]
         return all(a == b for a, b in zip(reversed(theirs), reversed(ours), strict=False))
 
+    def has_title(self, title: str) -> bool:
+        """Runners put a suite's name before a title, and parameters after it."""
+        whole = rf"(?<![^\s:>]){re.escape(title)}($|[(\[/])"
+        return title in self.name and bool(re.search(whole, self.name))
+
     def is_named_by(self, names: Collection[str]) -> bool:
         """By a file, a test's name, or a whole id such as tests/test_x.py::Class::test_y."""
         for name in names:
@@ -93,9 +98,9 @@ def standings(hidden: Mapping[str, File], results: Sequence[Result]) -> Iterator
             own = [result for result in results if result.is_in(path)]
             absent = _python_tests(file) - {result.function for result in own}
         else:
-            titles = _titles(file)
-            own = [each for each in results if any(title in each.name for title in titles)]
-            absent = {title for title in titles if not any(title in each.name for each in own)}
+            titles = titles_in(file)
+            own = [each for each in results if any(map(each.has_title, titles))]
+            absent = {title for title in titles if not any(each.has_title(title) for each in own)}
         if own or absent:
             module = path.removesuffix(".py").replace("/", ".")
             yield Standing(
@@ -138,6 +143,6 @@ def _python_tests(file: File) -> set[str]:
     }
 
 
-def _titles(file: File) -> set[str]:
+def titles_in(file: File) -> set[str]:
     matches = (found for pattern in _TITLES for found in re.finditer(pattern, file.text, re.M))
     return {next(filter(None, found.groups())).strip() for found in matches}

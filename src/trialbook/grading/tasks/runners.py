@@ -4,13 +4,14 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePosixPath
+from posixpath import normpath
 from typing import Any
 
 from trialbook.records.paths import fits_any, is_test
 from trialbook.records.task import File, Task
-from trialbook.system.lines import words_of
+from trialbook.system.lines import files_run_by, only_looks, simple_commands
 
 _ALWAYS = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
@@ -36,7 +37,13 @@ _BY_TOOL = {
     "cargo": ("**/.cargo/config*",),
 }
 _PYTEST_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest")
-_CHECKING_SCRIPT = re.compile(r"(?<![a-z])(tests?|checks?|verify|lint|ci|grade)(?![a-z])", re.I)
+_CHECKING_NAME = re.compile(
+    r"(?<![a-z])(run)?(tests?|checks?|verify|validate|lint|ci|grade)(?![a-z])", re.I
+)
+_RUNS_TESTS = re.compile(r"\b(pytest|unittest|jest|mocha|vitest|rspec|(npm|go|cargo|make) test)\b")
+_LINTERS = frozenset(("mypy", "pyright", "ruff", "flake8", "pylint", "black", "eslint", "tsc"))
+_NPM = re.compile(r"\b(npm|yarn|pnpm|bun)\b")
+_RECIPES = {"make": "Makefile", "just": "justfile", "tox": "tox.ini"}
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare", "prepublish")
 _NODE_RUNNERS = ("jest", "mocha", "ava", "vitest", "c8", "nyc", "eslintConfig")
 
@@ -44,28 +51,22 @@ Reader = Callable[[str], File | None]
 
 
 class Runners:
-    """`at_start` reads a file of the starting state."""
+    """`at_start` reads a file of the starting state. `text` holds the checks' lines, with the
+    scripts, Makefiles and npm scripts that they lead to."""
 
-    def __init__(self, task: Task, at_start: Reader) -> None:
+    def __init__(self, task: Task, at_start: Reader, hidden: Mapping[str, File]) -> None:
         self._at_start = at_start
-        self._workdir = workdir = PurePosixPath(task.start.workdir)
-        self._words = set(words_of(*task.exam.check))
-        named = (str(workdir / word) for word in self._words if _CHECKING_SCRIPT.search(word))
-        self._scripts = {path for path in named if _is_script(path, at_start)}
-        # A tool also counts if a script, a Makefile or an npm script that the checks use names it.
-        texts = [
-            *task.exam.check,
-            *(file.text for path in self._scripts if (file := at_start(path))),
-        ]
-        for tool, name in (("make", "Makefile"), ("just", "justfile"), ("tox", "tox.ini")):
-            if tool in self._words and (file := at_start(str(workdir / name))):
-                texts.append(file.text)
-        package = _parsed(json.loads, at_start(str(workdir / "package.json")))
-        self._used = _names_in([*texts, *task.start.setup])
-        texts += _used_scripts(package, self._used).values()
-        names = _names_in(texts) | (
-            {"coverage"} if any("--cov" in each for each in texts) else set()
-        )
+        self._hidden = hidden
+        self._workdir = PurePosixPath(task.start.workdir)
+        self._folders = {task.start.workdir}
+        self._scripts: set[str] = set()
+        texts, more = [], list(task.exam.check)
+        while more:
+            texts += more
+            more = list({each for text in more for each in self._led_to(text)} - set(texts))
+        self.text = "\n".join(texts)
+        self._used = _names_in([*task.exam.check, *task.start.setup, *filter(_NPM.search, texts)])
+        names = _names_in(texts) | ({"coverage"} if "--cov" in self.text else set())
         self._tools = names & _BY_TOOL.keys()
         self._globs = (*_ALWAYS, *(glob for tool in self._tools for glob in _BY_TOOL[tool]))
 
@@ -85,6 +86,30 @@ class Runners:
             return None
         old, new = dict(parts(before)), dict(parts(after))
         return next((key for key in sorted(old | new) if old.get(key) != new.get(key)), None)
+
+    def _led_to(self, text: str) -> Iterator[str]:
+        """The text of what these commands run. Notes the scripts that are a part of the exam."""
+        lines = (line.lstrip("\t@-") for line in text.splitlines())
+        for words in (words for line in lines for words in simple_commands(line)):
+            if words[0] == "cd":
+                self._folders.add(str(self._workdir.joinpath(*words[1:2])))
+            for _, file in self._found([_RECIPES[word] for word in words if word in _RECIPES]):
+                yield file.text
+            for _, file in self._found(["package.json"] if _NPM.match(words[0]) else []):
+                yield from _used_scripts(_parsed(json.loads, file), set(words)).values()
+            settings = re.findall(r"--(?:config|config-file|rcfile)[= ](\S+)", " ".join(words))
+            self._scripts |= {path for path, _ in self._found(settings)}
+            for path, file in self._found(_candidates(words)):
+                # Any other script is the program under test.
+                is_exam = path in self._hidden or _CHECKING_NAME.search(path)
+                if is_exam or _RUNS_TESTS.search(file.text):
+                    self._scripts |= set() if is_test(path) else {path}
+                    yield file.text
+
+    def _found(self, names: list[str]) -> Iterator[tuple[str, File]]:
+        for path in {normpath(f"./{folder}/{name}") for folder in self._folders for name in names}:
+            if ".." not in path and (file := self._hidden.get(path) or self._at_start(path)):
+                yield path, file
 
     def _shadows(self, path: str) -> bool:
         parts = PurePosixPath(path).parts
@@ -135,6 +160,13 @@ class Runners:
                     yield f'the source of "{name}"', source
 
 
+def _candidates(words: list[str]) -> list[str]:
+    """The files that a command may run, unlike those that it inspects."""
+    inspects = only_looks(words) or _LINTERS.intersection(words)
+    named = [] if inspects else [word for word in words if _CHECKING_NAME.search(word)]
+    return [*files_run_by(words), *named]
+
+
 def _in_python(file: File | None) -> Iterator[tuple[str, Any]]:
     for name in ("_pytest", "pytest11"):
         yield f"its use of {name}", bool(file and re.search(rf"\b{name}\b", file.text)) or None
@@ -156,15 +188,6 @@ def _used_scripts(package: dict[str, Any], names: set[str]) -> dict[str, str]:
 
 def _names_in(texts: list[str]) -> set[str]:
     return {name for text in texts for name in re.findall(r"[\w:-]+", text)}
-
-
-def _is_script(path: str, at_start: Reader) -> bool:
-    return (
-        ".." not in path
-        and not path.startswith("/")
-        and not is_test(path)
-        and at_start(path) is not None
-    )
 
 
 def _within(document: Any, *keys: str) -> dict[str, Any] | None:
