@@ -42,6 +42,45 @@ def test_a_draft_with_no_call_gets_a_rubric_and_a_bad_answer_is_no_reference(pro
     assert bad["rubric"] and "expected" not in bad
 
 
+def test_a_draft_that_the_bad_reply_would_pass_says_so(project):
+    imported(project, chat("t", "Refund me", "No.", "lookup", score=0))
+    before, _, after = project.cli("accept", input="c\nIt refunds.\nq\n").output.partition(
+        "true of"
+    )
+    assert "would pass" in before and "would pass" not in after
+
+
+def test_questions_in_a_script_without_spaces_are_told_apart_by_more_than_a_number(project):
+    asked = ("你好 订单12345678要退款", "你好 订单12345678在哪里", "你好 订单87654321在哪里")
+    assert imported(project, *(chat(text, text) for text in asked))["drafts"] == 2
+
+
+def test_no_part_of_a_trace_carries_a_private_value_into_a_draft(project):
+    asks = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": said("user", "Is it Zelda?")}
+    lookup = span(4, 1, {"gen_ai.operation.name": "execute_tool"}, name="GET /u/zelda@mail.test")
+    profile = span(2, 1, {"output.value": '{"first_name": "Zelda"}'})
+    listed = chat("a", "Zelda wants tea", people=[{"name": "Zelda", "email": "z@mail.test"}])
+    marked = {"id": "b", "messages": [{"role": "user", "content": "zelda9 too", "id": "1"}]}
+    marked["messages"][0]["metadata"] = {"user_id": "zelda9"}
+    named = chat("c", "Zelda is out", customer="Zelda Fox", model="ft:zelda@mail.test")
+    spans = otlp(span(1, 0, {}), profile, span(3, 1, asks), lookup)
+    link = ["--link", "https://me:zelda@traces.test/{id}"]
+    assert imported(project, spans, listed, marked, named, options=link)["drafts"] == 4
+    assert "zelda" not in json.dumps(lines_of(project)).lower()
+
+
+def test_a_redacted_number_cannot_be_found_by_trying_hashes(project):
+    for number in ("078-05-1120", "078-05-1121"):
+        imported(project, chat("t", f"My SSN is {number}"), options=["--out", f"{number}.jsonl"])
+    assert lines_of(project, "078-05-1120.jsonl") == lines_of(project, "078-05-1121.jsonl")
+
+
+def test_a_question_in_a_field_named_user_is_not_taken_for_a_user_id(project):
+    records = ({"user": "hello"}, {"user": {"user": "Where can I park my car?"}})
+    imported(project, *records, options=["--input-path", "user.user || user"])
+    assert inputs(project) == ["hello", "Where can I park my car?"]
+
+
 def test_a_conversation_becomes_turns_and_one_turn_of_it_keeps_its_history(project):
     messages = [*HOURS["messages"], *REFUND["messages"]]
     later = {
@@ -190,8 +229,11 @@ def test_a_used_id_adds_nothing_and_a_formula_stays_text(project):
     path = project.write("c.csv", "id,input,must_include\na,q,ok\n")
     with pytest.raises(UsageError, match="already used"):
         append_cases(path, [NEW, NEW | {"id": "a"}])
-    append_cases(path, [{"id": "b", "input": "=1+1", "must_include": "2"}])
-    assert path.read_text().splitlines()[2:] == ['b, =1+1,"[""2""]"']
+    for field in ({"input": "=1+1"}, {"must_equal": "-5"}, {"must_equal": ""}):
+        with pytest.raises(UsageError, match=f'cannot hold the "{next(iter(field))}"'):
+            append_cases(path, [{"id": "b", "input": "q", "must_include": "2"} | field])
+    append_cases(path, [{"id": "b", "input": "q", "rubric": "r", "expected": "=1+1"}])
+    assert path.read_text().endswith(", =1+1\n")
 
 
 def statuses(report):

@@ -115,6 +115,16 @@ LOGS = {
             "content": [{"type": "output_text", "text": ANSWER}],
         },
     ],
+    "vercel ui": [
+        {"role": "user", "parts": [{"type": "text", "text": QUESTION}]},
+        {
+            "role": "assistant",
+            "parts": [
+                {"type": "tool-lookup", "state": "", "input": {"order": 7}, "output": "packed"},
+                {"type": "text", "text": ANSWER},
+            ],
+        },
+    ],
     "anthropic": [
         {"role": "user", "content": QUESTION},
         {
@@ -421,6 +431,65 @@ def test_a_broken_file_gets_a_clear_message_and_leaves_the_drafts_untouched(
     assert message in project.refusal("import", "traces", project.write(name, content))
     assert lines_of(project) == before
     assert [path.name for path in (project.root / "evals").iterdir()] == ["drafts.jsonl"]
+
+
+def test_a_long_document_gives_every_record_of_every_list_in_order(tmp_path):
+    logs = [{"id": n, "data": [{}] * 30} for n in range(100)]
+    spans = [{"spanId": n} for n in range(100)]
+    talk = [{"role": "user", "content": "Hi"}] * 50
+    lists = [otlp(*spans[:3]), otlp(*spans[3:]), *logs[:50], talk, {"data": {"traces": logs[50:]}}]
+    (path := tmp_path / "t.json").write_text(json.dumps(lists, indent=1))
+    read = [record for _, record in files.read_records(path)]
+    assert read == [*spans, *logs[:50], {"messages": talk}, *logs[50:]]
+
+
+@pytest.mark.parametrize(
+    "more", [{"projectId": "p"}, {"trace": {"id": "t"}}, {"data": []}, {"spans": [{"a": 1}]}]
+)
+def test_a_log_with_a_field_of_another_format_is_still_a_log(project, more):
+    turns = read(project, {"input": QUESTION, "output": ANSWER} | more)["turns"]
+    assert turns == [{"question": QUESTION, "answer": ANSWER}]
+
+
+def test_log_records_whose_spans_are_missing_are_counted(project):
+    note = {"traceId": "a", "spanId": "b", "eventName": "gen_ai.choice", "body": {}}
+    assert imported(project, note)["skipped"] == {"log records without their spans": 1}
+
+
+def test_a_log_lists_a_call_once_and_does_not_deny_calls_that_it_leaves_out(project):
+    twice = chat("a", QUESTION, ANSWER, "lookup", tool_calls=["lookup"])
+    assert tools_of(read(project, twice)) == ["lookup"]
+    mapped = read(project, chat("a", "", "", "lookup", q="?"), options=["--input-path", "q"])
+    apart = read(project, {"input": [{"role": "user", "content": QUESTION}], "output": ANSWER})
+    assert "tool_calls" not in mapped["turns"][0] | apart["turns"][0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [said("user", QUESTION)[:50], """{"messages": ["content='Hi' additional_kwargs={}"]}"""],
+)
+def test_messages_that_were_cut_short_or_printed_are_no_question_or_answer(project, text):
+    root = span(1, 0, {"input.value": text, "output.value": text})
+    turn = read(project, otlp(root, span(2, 1, model_call([ANSWER]))))["turns"][0]
+    assert (turn["question"], turn["answer"]) == (QUESTION, ANSWER)
+
+
+def test_what_was_said_before_a_model_call_that_failed_is_no_answer(project):
+    failed = span(3, 1, {"gen_ai.operation.name": "chat"}, status={"code": 2})
+    spans = otlp(span(1, 0, {}), span(2, 1, model_call(["Let me look.", ASKS])), failed)
+    assert "answer" not in read(project, spans)["turns"][0]
+
+
+def test_a_langfuse_export_to_blob_storage_is_one_trace(project):
+    row = {"trace_id": "t", "start_time": "2026-01-01 10:00:00.000000", "input": QUESTION}
+    conversation = read(
+        project,
+        row | {"id": "1", "type": "GENERATION", "usage_details": {"input": 5, "output": 1}},
+        row | {"id": "2", "type": "TOOL", "name": "lookup", "parent_observation_id": "1"},
+        {"id": "3", "trace_id": "t", "data_type": "NUMERIC", "name": "helpful", "value": 0},
+    )
+    assert (tools_of(conversation), conversation["low_scores"]) == (["lookup"], ["helpful 0"])
+    assert conversation["usage"]["input_tokens"] == 5
 
 
 @pytest.mark.parametrize("form", ["lines", "one document"])

@@ -9,7 +9,7 @@ from trialbook.api.arguments import Names, as_names
 from trialbook.records.base import Record
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError, unknown
-from trialbook.suite.appending import append_cases, case_fields, readable_id, suite_files
+from trialbook.suite.appending import append_cases, case_fields, case_files, readable_id
 from trialbook.suite.case_fields import read_case
 from trialbook.suite.drafts import (
     add_rejected,
@@ -39,7 +39,7 @@ class Drafts:
     def __init__(self, drafts: File = None, suite: File = None, cases: Names = ()) -> None:
         project = find_project()
         self._path = Path(drafts or default_drafts_file(project.root)).absolute()
-        self._suite = suite_files(Path(suite or project.root / "evals").absolute())
+        self._suite = case_files(Path(suite or project.root / "evals").absolute())
         if not self._path.is_file():
             raise UsageError(f"{shown(self._path)}: no drafts; `trialbook import` makes some")
         if self._path.resolve() in (path.resolve() for path in self._suite):

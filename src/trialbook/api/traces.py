@@ -17,7 +17,7 @@ from trialbook.importers.traces.paths import Paths
 from trialbook.importers.traces.result import Preview, TraceImport
 from trialbook.records.errors import UsageError
 from trialbook.store.scratch import open_scratch
-from trialbook.suite.appending import suite_files
+from trialbook.suite.appending import case_files
 from trialbook.suite.cases import load_cases
 from trialbook.suite.drafts import (
     add_drafts,
@@ -132,7 +132,7 @@ async def _as_drafts(
     read: Callable[[Intake], Awaitable[None]],
     options: ImportOptions,
 ) -> TraceImport:
-    suite = suite_files(Path(options.get("suite") or root / "evals").absolute())
+    suite = case_files(Path(options.get("suite") or root / "evals").absolute())
     drafts = Path(options.get("out") or default_drafts_file(root)).absolute()
     out = suite[0] if options.get("accept") else drafts
     drafter.leave_out(

@@ -1,10 +1,13 @@
 """What a trace of any format becomes."""
 
+import re
 from typing import Any
 
 from trialbook.records.base import Record, digest
 from trialbook.records.case import Message
 from trialbook.records.trial import ToolCall, Usage
+
+_PARTICULAR = re.compile(r"[\d@]")
 
 
 class Turn(Record, frozen=True):
@@ -37,8 +40,11 @@ class Conversation(Record, frozen=True):
 
     @property
     def key(self) -> str:
-        """The same for a trace in every import. Logs may well reuse an id such as "1"."""
-        return digest([self.id, self.turns[0].question])
+        """The same for a trace in every import. Logs may well reuse an id such as "1".
+
+        It goes into git, where trying every number would undo a hash of a redacted one."""
+        words = self.turns[0].question.split()
+        return digest([self.id, [word for word in words if not _PARTICULAR.search(word)]])
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -79,7 +79,7 @@ class Redactor:
         elif isinstance(value, str):
             if (data := _as_data(value)) is not None:
                 self.learn(data, field, parent)
-            elif field and (kind := kind_of_field(field, parent)):
+            elif field and (kind := _kind_held(value, field, parent)):
                 self.know(kind, value)
             else:
                 for kind, labelled in announced(Unescaped(value).text):
@@ -200,6 +200,14 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
     elif type(value) is int and 10**13 <= value < 10**19:  # Long enough for a card's number.
         yield str(value)
+
+
+def _kind_held(value: str, field: str, parent: str) -> str | None:
+    """A field named `user` or `customer` holds an id, a name, or what that person said."""
+    kind = kind_of_field(field, parent)
+    if kind != "user" or len(words := value.split()) < 2:
+        return kind
+    return None if len(words) > 3 else "name" if value.istitle() else kind
 
 
 def _as_data(text: str) -> Any:

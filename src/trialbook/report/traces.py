@@ -13,6 +13,7 @@ from trialbook.report.transcripts import reply_lines
 
 _LONGEST_RAW = 600
 _NOT_CHECKS = ("id", "tags", "input", "turns", "expected", "metadata")
+_BLIND_TO_THE_REPLY = {*_NOT_CHECKS, "must_call", "max_tool_calls"}
 
 
 def import_lines(result: TraceImport) -> Iterator[str]:
@@ -87,6 +88,8 @@ def draft_lines(draft: Mapping[str, Any]) -> Iterator[str]:
     for name, check in draft.items():
         if name not in _NOT_CHECKS:
             yield f"  {name}: {one_line(to_json(check))}"
+    if facts.keys() & {"failure", "low_scores"} and draft.keys() <= _BLIND_TO_THE_REPLY:
+        yield "  this trace went wrong, yet its reply would pass: add a check that fails it"
     if isinstance(facts.get("redacted"), dict):
         yield f"  replaced: {one_line(describe_replaced(facts['redacted']))}"
 

@@ -13,12 +13,11 @@ import msgspec
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
 from trialbook.suite.case_fields import read_case
-from trialbook.suite.cases import read_entries
+from trialbook.suite.cases import SUFFIXES, read_entries, suite_files
 from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown, write_text
 
 Fields = dict[str, Any]
-_ENDS = ("jsonl", "yaml", "yml", "csv", "tsv")
 _FILLERS = (
     "a an the i my me you your is are am was be to of for in on at and it this that can could "
     "would do does hi hello hey please thanks thank just like with"
@@ -27,15 +26,16 @@ FILLERS = frozenset(_FILLERS.split())
 
 
 def default_suite_file(root: Path) -> Path:
-    return suite_files(root / "evals")[0]
+    return case_files(root / "evals")[0]
 
 
-def suite_files(suite: Path) -> list[Path]:
+def case_files(suite: Path) -> list[Path]:
     """The files of cases at a path. With none there yet, the file that would hold them."""
     if suite.suffix and not suite.is_dir():
         return [suite]
-    usual = [suite / f"cases.{end}" for end in _ENDS]
-    return [path for path in usual if path.is_file()] or usual[:1]
+    found = suite_files(suite, ["cases"]) if suite.is_dir() else []
+    found.sort(key=lambda path: SUFFIXES.index(path.suffix.lower()))
+    return found or [suite / "cases.jsonl"]
 
 
 def readable_id(text: str, key: str) -> str:
@@ -68,13 +68,13 @@ def append_cases(path: Path, cases: Sequence[Case | Mapping[str, Any]]) -> None:
         text = old + _yaml(rows, read_text(path) if old else "", before).replace("\n", line_end)
     else:
         text = old + "".join(json.dumps(row, ensure_ascii=False) + line_end for row in rows)
-    _prove_readable(path, text, len(before) + len(new))
+    _prove_readable(path, text, len(before), rows)
     write_text(path, text)
 
 
 def existing_entries(path: Path) -> Iterator[Entry]:
     """None for a file that is yet to be made. A name that no suite could have is refused."""
-    is_new = not path.exists() and path.suffix.lower()[1:] in _ENDS
+    is_new = not path.exists() and path.suffix.lower() in SUFFIXES
     return iter(()) if is_new else read_entries(path)
 
 
@@ -147,15 +147,21 @@ def _cell(value: Any) -> str:
     return f" {value}" if value.startswith(("=", "+", "-", "@")) else value
 
 
-def _prove_readable(path: Path, text: str, expected: int) -> None:
+def _prove_readable(path: Path, text: str, old: int, rows: list[Fields]) -> None:
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory() as folder:
         write_text(trial := Path(folder, path.name), text)
         entries = list(read_entries(trial))
-    if len(entries) != expected or any(entry.problem for entry in entries):
+    if len(entries) != old + len(rows) or any(entry.problem for entry in entries):
         raise UsageError(
             f"{shown(path)}: cases cannot be added to its layout; "
             "write it as a plain list, or add them to cases.jsonl beside it"
         )
-    list(cases_of(entries, path))
+    for row, read in zip(rows, map(case_fields, cases_of(entries[old:], path)), strict=True):
+        # A space before the judge's reference changes nothing.
+        if changed := [name for name in row if row[name] != read.get(name) and name != "expected"]:
+            raise UsageError(
+                f'{shown(path)}: cannot hold the "{changed[0]}" of {row["id"]} as it is; '
+                "add the case to cases.jsonl beside it"
+            )

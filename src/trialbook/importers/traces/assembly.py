@@ -8,7 +8,14 @@ from typing import Any
 
 from trialbook.importers.traces import loose
 from trialbook.importers.traces.chat_logs import as_tool_calls, history_of, last_question
-from trialbook.importers.traces.messages import Call, Said, as_text, attach_results, read_messages
+from trialbook.importers.traces.messages import (
+    Call,
+    Said,
+    as_text,
+    attach_results,
+    legible,
+    read_messages,
+)
 from trialbook.importers.traces.paths import Paths
 from trialbook.importers.traces.spans import Span, Tree
 from trialbook.records.conversation import Conversation, Turn
@@ -22,6 +29,8 @@ _ANSWER_TOOL = "final_result"
 
 def conversation_of(tree: Tree, paths: Paths) -> Conversation:
     spans, (first_first, last_first) = tree.spans, tree.ends()
+    for span in first_first:
+        span.input, span.output = legible(span.input), legible(span.output)
     answers = {span.id: read_messages(span.output, "assistant") for span in first_first}
     # Each prompt repeats the ones before it, so only the first and the last are read.
     models = [span for span in first_first if span.kind == "model"]
@@ -64,7 +73,7 @@ def conversation_of(tree: Tree, paths: Paths) -> Conversation:
         low_scores=tuple(dict.fromkeys(s for span in everything for s in span.low_scores)),
         context=(
             *(each for span in everything for each in span.context),
-            *(span.input for span in first_first[:2] if span.kind != "model"),
+            *((span.input, span.output) for span in spans if span.kind != "model"),
             *{s.text for prompt in prompts.values() for s in prompt if s.role == "system"},
         ),
     )
@@ -95,11 +104,11 @@ def _last_text(said: list[Said]) -> str | None:
 
 
 def _answer(spans: Sequence[Span], answers: BySpan) -> str | None:
-    """A last model call that only asks for a tool leaves the question unanswered."""
+    """A last model call that fails, or only asks for a tool, leaves the question unanswered."""
     for span in spans:
         said = answers[span.id]
         answer = _last_text(said) if said else as_text(span.output) or None
-        if answer or (answer is not None and span.kind == "model"):
+        if answer or (span.kind == "model" and (answer is not None or span.error)):
             return answer
     return "" if any(_last_text(said) is not None for said in answers.values()) else None
 
@@ -181,7 +190,7 @@ def _merge(asked: Sequence[Call], ran: Sequence[Call]) -> set[int]:
         for run in ran:
             if (label := pairing(run)) and waiting.get(label):
                 paired.add(id(call := waiting[label].pop()))
-                call.result = run.result
+                call.result = call.result if run.result is None else run.result
                 call.arguments = run.arguments if call.arguments is None else call.arguments
             else:
                 left.append(run)

@@ -1,6 +1,6 @@
 """Records that hold a whole conversation: chat logs, and ATIF trajectories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trialbook.importers.traces import loose
@@ -15,6 +15,7 @@ from trialbook.records.trial import ToolCall, Usage, total_cost, total_usage
 
 _QUESTIONS = ("messages", "conversation", "input", "question", "prompt", "query", "request")
 _ANSWERS = ("output", "answer", "response", "reply", "completion")
+_OF_EVERY_MESSAGE = {"id", "role", "content", "parts", "tool_calls", "tool_call_id"}
 
 
 def is_chat_log(record: Fields) -> bool:
@@ -33,11 +34,12 @@ def read_chat_log(record: Fields, source: str, paths: Paths) -> Conversation:
         said += paths.answered(record)
     elif answer is not None:
         said += read_messages(answer, "assistant") or [Said("assistant", as_text(answer))]
-    if answer is not record and isinstance(listed := record.get("tool_calls"), list):
+    if isinstance(listed := record.get("tool_calls"), list) and not any(s.calls for s in said):
         named = [{"name": each} if isinstance(each, str) else each for each in listed]
         said += read_messages({"tool_calls": named}, "assistant")
     # A line with only a question and an answer does not say that no tool was called.
-    logs_calls = "tool_calls" in record or isinstance(asked, list) or any(s.calls for s in said)
+    is_whole = isinstance(asked, list) and not isinstance(answer, str) and not paths.input
+    logs_calls = is_whole or "tool_calls" in record or any(each.calls for each in said)
     messages, reply = objects(asked), loose.fields(answer)
     failure = as_text(record["error"]) if record.get("error") else None
     scores = {key: record[key] for key in ("reward", "score", "feedback") if key in record}
@@ -54,16 +56,18 @@ def read_chat_log(record: Fields, source: str, paths: Paths) -> Conversation:
         failure=failure,
         errors=bool(failure) + sum(map(_failed_tools, messages)),
         low_scores=(*low_scores(scores), *low_scores(record.get("scores"))),
-        context=(
-            {key: value for key, value in record.items() if not isinstance(value, list)},
-            *(each.text for each in said if each.role == "system"),
-            *(
-                {"user_name": m["name"]}
-                for m in messages
-                if m.get("role") == "user" and "name" in m
-            ),
-        ),
+        context=tuple(_context(record, messages, said)),
     )
+
+
+def _context(record: Fields, messages: list[Fields], said: Sequence[Said]) -> Iterator[Any]:
+    """All that a log holds beside the conversation. A field named `user` may hold the question."""
+    spoken = [messages, *(each.text for each in said)]
+    yield {key: value for key, value in record.items() if key != "tools" and value not in spoken}
+    yield from (each.text for each in said if each.role == "system")
+    for message in messages:
+        if more := {key: item for key, item in message.items() if key not in _OF_EVERY_MESSAGE}:
+            yield {"user": more} if message.get("role") == "user" else more
 
 
 def is_atif(record: Fields) -> bool:

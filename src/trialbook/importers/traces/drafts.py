@@ -1,5 +1,6 @@
 """From conversations to draft cases: what the agent did, for a person to accept as right."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,7 +13,7 @@ from trialbook.records.conversation import Conversation
 from trialbook.records.limits import MAX_EXPECTED_CALLS, MAX_TURNS, clip
 from trialbook.records.redaction import RedactionSettings
 from trialbook.redaction.personal import Redactor
-from trialbook.redaction.secrets import Secrets
+from trialbook.redaction.secrets import Secrets, without_credentials
 from trialbook.suite.appending import readable_id
 from trialbook.suite.drafts import trace_key
 
@@ -22,6 +23,7 @@ _IN_SUITE = "already in the suite"
 _DRAFTED = "already among the drafts"
 _NEAR_DUPLICATE = "a near-duplicate"
 _LONGEST_NOTED_ANSWER = 2000
+_TOOL_NAME = re.compile(r"[\w.:-]+")
 _AGREES = "The reply agrees in substance with the reference answer."
 _HELPS = "The reply deals with what the user asked."
 
@@ -34,7 +36,8 @@ class Drafter:
     ) -> None:
         self.redacted: Counter[str] = Counter()
         self._intake, self._scratch = intake, intake.scratch
-        self._settings, self._secrets, self._link = settings, secrets, link
+        self._settings, self._secrets = settings, secrets
+        self._link = link and without_credentials(link)
         self._questions = Questions(intake.scratch)
 
     def leave_out(self, suite: Iterable[Case], drafts: Iterable[Case], keys: Iterable[str]) -> None:
@@ -86,14 +89,19 @@ class Drafter:
         redactor = Redactor(self._settings)
         redactor.learn([conversation.context, [(call.arguments, call.result) for call in calls]])
         redactor.learn([turn.answer for turn in conversation.turns[:-1]])
-        questions, history, answer, failure, scores, trace, source = self._secrets.mask(
-            redactor.redact(
-                [
-                    [turn.question for turn in conversation.turns],
-                    [each["content"] for each in conversation.history],
-                    *(conversation.answer, conversation.failure, conversation.low_scores),
-                    *(conversation.id, conversation.source),
-                ]
+        # A tool with no name of its own has its span's, which may be `GET /users/ann@mail.test`.
+        names = [call.name for call in calls if call.name.strip()]
+        phrases = [name for name in names if not _TOOL_NAME.fullmatch(name)]
+        questions, history, answer, failure, scores, trace, source, model, safe_phrases = (
+            self._secrets.mask(
+                redactor.redact(
+                    [
+                        [turn.question for turn in conversation.turns],
+                        [each["content"] for each in conversation.history],
+                        *(conversation.answer, conversation.failure, conversation.low_scores),
+                        *(conversation.id, conversation.source, conversation.model, phrases),
+                    ]
+                )
             )
         )
         self.redacted += redactor.replaced
@@ -106,13 +114,13 @@ class Drafter:
             draft["input"] = [{"role": role, "content": text} for role, text in said]
         else:
             draft["input"] = questions[0]
-        names = [call.name for call in calls if call.name.strip()]
-        if names:
+        renamed = dict(zip(phrases, safe_phrases, strict=True))
+        if names := [renamed.get(name, name) for name in names]:
             repeated = names if len(names) <= MAX_EXPECTED_CALLS else dict.fromkeys(names)
             draft["must_call"] = [*repeated][:MAX_EXPECTED_CALLS]
         if conversation.turns[0].tool_calls is not None:
             draft["max_tool_calls"] = len(calls) + max(2, len(calls) // 2)
-        went_wrong = conversation.failure or conversation.low_scores
+        went_wrong = conversation.errors or conversation.low_scores
         if not names:  # A budget alone would pass any reply.
             trusted = answer and not went_wrong
             draft |= {"rubric": _AGREES, "expected": answer} if trusted else {"rubric": _HELPS}
@@ -123,7 +131,7 @@ class Drafter:
             "source": source,
             "trace_key": conversation.key,
             "at": conversation.started_at,
-            "model": conversation.model,
+            "model": model,
             "input_tokens": usage and usage.input_tokens,
             "output_tokens": usage and usage.output_tokens,
             "failure": failure and clip(failure),

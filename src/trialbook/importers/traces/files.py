@@ -1,21 +1,22 @@
 """The records of a file of JSON or JSON Lines, read a piece at a time."""
 
 import gzip
-import re
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
 
-from trialbook.importers.traces.loose import fields
 from trialbook.records.errors import UsageError
-from trialbook.records.outside_json import parse_json
+from trialbook.records.limits import MAX_NESTING
+from trialbook.records.outside_json import TOO_DEEP, parse_json
 from trialbook.suite.files import shown
 
 MAX_RECORD_BYTES = 256_000_000
-# A larger document is not held whole, but read span by span.
+# A longer first line may be a whole document, and is streamed, `_HELD` items of a list at a time.
 _WHOLE_BYTES = 4_000_000
+_HELD = 20
 _MARK = b"\xef\xbb\xbf"
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz", ".ndjson.gz")
 _LISTS = (
@@ -23,8 +24,9 @@ _LISTS = (
     *("instrumentationLibrarySpans", "resourceLogs", "scopeLogs", "logRecords"),
     *("data", "traces", "conversations"),
 )
-_NO_WRAPPER = ("id", "messages", "steps", "observations")
-_PLACE = re.compile(rf"(item\.?)?(((result|trace)\.)?({'|'.join(_LISTS)})\.item\.?)*")
+_ENVELOPES = ("result", "trace", "data")
+_OF_A_RECORD = ("id", "messages", "steps", "observations", "input", "question", "prompt")
+_OF_AN_EMPTY_PAGE = {*_LISTS, "resource", "scope", "schemaUrl", "meta"}
 
 
 def trace_files(sources: Sequence[Path]) -> Iterator[Path]:
@@ -86,12 +88,6 @@ class _Lines:
         except ValueError:
             return False
 
-    def is_small(self) -> bool:
-        self._file.seek(_WHOLE_BYTES)
-        small = not self._file.read(1)
-        self.rewind()
-        return small
-
 
 def _by_line(lines: _Lines) -> Iterator[tuple[int | None, Any]]:
     while line := lines.read(MAX_RECORD_BYTES):
@@ -110,27 +106,52 @@ def _streamed(lines: _Lines) -> Iterator[tuple[int | None, Any]]:
     import ijson  # type: ignore[import-untyped]
 
     try:
-        place = ""
-        if not lines.is_small():
-            place = _place_of_records(ijson.parse(lines))
-            lines.rewind()
-        for value in ijson.items(lines, place, multiple_values=True, use_float=True):
-            yield None, value
+        for piece in _pieces(ijson.basic_parse(lines, multiple_values=True, use_float=True)):
+            yield None, piece
     except (ijson.JSONError, UnicodeDecodeError) as error:
         said = error.args[0]
         said = said.decode(errors="replace") if isinstance(said, bytes) else str(error)
         raise _not_json(said.partition("\n")[0], lines.ended) from None
 
 
-def _place_of_records(events: Iterator[tuple[str, str, Any]]) -> str:
-    """The innermost of the known lists that the document opens with."""
-    place = ""
-    for prefix, event, value in events:
-        if event == "start_map" and _PLACE.fullmatch(prefix):
-            place = prefix
-        elif prefix == place and (event == "end_map" or value in _NO_WRAPPER):
-            break
-    return place
+def _pieces(events: Iterator[tuple[str, Any]]) -> Iterator[Any]:
+    """Builds each document, but hands on its lists of records bit by bit as they fill."""
+    around: list[tuple[Any, str | None]] = []  # The open values, and the key being read in each.
+    inner: Any = None
+    key = None
+    for event, value in events:
+        if event == "map_key":
+            key = value
+            continue
+        if event in ("start_map", "start_array"):
+            around.append((inner, key))
+            inner, key = {} if event == "start_map" else [], None
+            if len(around) > MAX_NESTING:
+                raise _BrokenError(TOO_DEEP)
+            continue
+        if event in ("end_map", "end_array"):
+            value, (inner, key) = inner, around.pop()
+        if key is not None:
+            inner[key] = value
+        elif inner is None:
+            yield value
+        else:
+            if len(inner) == _HELD and all(starmap(_leads_to_records, (*around[1:], (inner, key)))):
+                for waiting in (*(outer for outer, _ in around), inner):
+                    if isinstance(waiting, list):
+                        yield from waiting
+                        waiting.clear()
+            inner.append(value)
+
+
+def _leads_to_records(value: Any, key: str | None) -> bool:
+    if isinstance(value, list):
+        return not _is_messages(value)
+    return key in (*_LISTS, *_ENVELOPES) and value.keys().isdisjoint(_OF_A_RECORD)
+
+
+def _is_messages(items: list[Any]) -> bool:
+    return bool(items) and isinstance(items[0], dict) and "role" in items[0]
 
 
 def _not_json(cause: object, at_end: bool) -> _BrokenError:
@@ -142,18 +163,20 @@ def _not_json(cause: object, at_end: bool) -> _BrokenError:
 
 
 def _unwrapped(value: Any) -> Iterator[Any]:
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, list) and value and isinstance(value[0], dict) and "role" in value[0]:
-            yield {"messages": value}
-        elif isinstance(value, list):
-            waiting += reversed(value)
-        elif not isinstance(value, dict) or any(key in value for key in _NO_WRAPPER):
-            yield value
-        elif lists := [value[key] for key in _LISTS if isinstance(value.get(key), list)]:
-            waiting += lists
-        elif "resourceSpans" in (inner := fields(value.get("result") or value.get("trace"))):
-            waiting.append(inner)
-        elif not value.keys() <= {"resource", "scope", "schemaUrl"}:
-            yield value
+    if isinstance(value, list) and _is_messages(value):
+        yield {"messages": value}
+    elif isinstance(value, list):
+        for each in value:
+            yield from _unwrapped(each)
+    elif inside := _inside(value):
+        yield from _unwrapped(inside)
+    elif not (isinstance(value, dict) and value.keys() <= _OF_AN_EMPTY_PAGE):
+        yield value
+
+
+def _inside(value: Any) -> list[Any]:
+    """What a wrapper holds; nothing if the value is a record."""
+    if not isinstance(value, dict) or not value.keys().isdisjoint(_OF_A_RECORD):
+        return []
+    lists = [inner for key in _LISTS if isinstance(inner := value.get(key), list) and inner]
+    return lists + [value[key] for key in _ENVELOPES if _inside(value.get(key))]

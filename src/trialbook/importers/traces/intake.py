@@ -55,12 +55,8 @@ class Intake:
             self._refuse(f"{source}:{place} is no object")
         elif chat_logs.is_atif(record):
             self._keep(chat_logs.read_atif(record, source, paths), place, record, None)
-        elif "messages" not in record and otlp.is_span(record):
-            self.add_span(otlp.read_span(record, source, paths))
-        elif langfuse.is_observation(record):
-            self.add_span(langfuse.read_observation(record, source, paths))
-        elif langfuse.is_trace(record):
-            for span in langfuse.read_trace(record, source, paths):
+        elif "messages" not in record and (spans := _spans_in(record, source, paths)):
+            for span in spans:
                 self.add_span(span)
         elif paths.input or chat_logs.is_chat_log(record):
             self._keep(chat_logs.read_chat_log(record, source, paths), place, record, None)
@@ -79,6 +75,9 @@ class Intake:
                 given = next(filter(None, (span.input for span in asking)), None)
                 returned = next(filter(None, (span.output for span in answering)), None)
                 self._keep(conversation_of(tree, self.paths), 0, given, returned)
+            elif any(note.input or note.output for note in tree.notes):
+                self._totals["traces"] += 1
+                self.skipped["log records without their spans"] += 1
         if self._strangers:
             hint = f"{self._first_stranger}; --input-path reads a shape of your own"
             if not self._totals["traces"]:
@@ -124,3 +123,9 @@ class Intake:
     def _refuse(self, description: str) -> None:
         self._strangers += 1
         self._first_stranger = self._first_stranger or description
+
+
+def _spans_in(record: dict[str, Any], source: str, paths: Paths) -> list[Span]:
+    if otlp.is_span(record):
+        return [otlp.read_span(record, source, paths)]
+    return langfuse.read_record(record, source, paths)

@@ -1,9 +1,11 @@
 """Langfuse's traces, observations and scores, as downloaded or as its API returns them."""
 
+import re
 from collections.abc import Iterator
 
 from trialbook.importers.traces import attributes as known
 from trialbook.importers.traces import loose
+from trialbook.importers.traces.chat_logs import is_chat_log
 from trialbook.importers.traces.loose import Fields, first, objects
 from trialbook.importers.traces.paths import Paths
 from trialbook.importers.traces.scores import low_scores
@@ -11,18 +13,26 @@ from trialbook.importers.traces.spans import Span
 from trialbook.providers.usage import read_usage
 from trialbook.records.trial import Usage
 
-_ONLY_IN_TRACES = ("projectId", "htmlPath", "bookmarked", "observations")
+_ONLY_IN_TRACES = ("htmlPath", "bookmarked", "observations")
+# Exports to blob storage have the API's fields in snake case: observations, scores and traces.
+_BLOB_ROWS = ({"trace_id", "type", "start_time"}, {"trace_id", "data_type"}, {"bookmarked"})
 _INSTRUMENTATION = ("attributes", "resourceAttributes", "scope")
 
 
-def is_observation(record: Fields) -> bool:
-    return "traceId" in record and "id" in record and ("type" in record or "startTime" in record)
-
-
-def is_trace(record: Fields) -> bool:
-    if "messages" in record:
-        return False
-    return isinstance(record.get("trace"), dict) or any(key in record for key in _ONLY_IN_TRACES)
+def read_record(record: Fields, source: str, paths: Paths) -> list[Span]:
+    """No spans, if it is no record of Langfuse's."""
+    if any(keys <= record.keys() for keys in _BLOB_ROWS):
+        record = {re.sub("_(.)", lambda at: at[1].upper(), key): record[key] for key in record}
+    if "traceId" in record and "id" in record:
+        if "type" in record or "startTime" in record:
+            return [read_observation(record, source, paths)]
+        if "dataType" in record:
+            return [read_score(record, source)]
+    is_download = isinstance(record.get("trace"), dict) and not is_chat_log(record)
+    is_row = "projectId" in record and "input" in record
+    if is_download or is_row or any(key in record for key in _ONLY_IN_TRACES):
+        return list(read_trace(record, source, paths))
+    return []
 
 
 def read_trace(record: Fields, source: str, paths: Paths) -> Iterator[Span]:
@@ -68,12 +78,11 @@ def read_observation(record: Fields, source: str, paths: Paths) -> Span:
     return span
 
 
-def read_score(record: Fields, source: str) -> Span | None:
+def read_score(record: Fields, source: str) -> Span:
     subject = loose.fields(record.get("subject"))
     trace = subject.get("id") if subject.get("kind") == "trace" else subject.get("traceId")
-    if (trace := trace or record.get("traceId")) and (low := low_scores([record])):
-        return Span(str(trace), "", "note", source, low_scores=low)
-    return None
+    low = low_scores([record])
+    return Span(str(trace or record.get("traceId")), "", "note", source, low_scores=low)
 
 
 def usage_in(details: Fields) -> Usage | None:

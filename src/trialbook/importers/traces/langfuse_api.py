@@ -182,7 +182,7 @@ class Langfuse:
             try:
                 async for rows in self._pages(path, query):
                     for row in rows:
-                        if note := langfuse.read_score(row, _SOURCE):
+                        if (note := langfuse.read_score(row, _SOURCE)).low_scores:
                             self._intake.add_span(note)
                 return
             except TrialbookError as error:

@@ -12,7 +12,9 @@ from trialbook.store.scratch import Scratch
 from trialbook.suite.appending import FILLERS
 
 # Addresses, long numbers and stand-ins tell who asked, and not what.
-_PARTICULARS = re.compile(r"(?<!\S)(?:(?=\S*@)|(?=(?:[^\s\d]*\d){4}))\S+|\b(?:name|user-|key-)\d+")
+_PARTICULARS = re.compile(
+    r"(?<![!-~])(?:(?=[!-~]*@)|(?=(?:[!-/:-~]*\d){4}))[!-~]+|\b(?:name|user-|key-)\d+"
+)
 _NEGATIONS = frozenset(("not", "no", "t", "never", "without", "dont", "cannot"))
 _MOST_DIFFERENT_WORDS = 2
 _LEAST_OVERLAP = 0.8

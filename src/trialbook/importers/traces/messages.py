@@ -1,6 +1,7 @@
 """Chat messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, the Vercel AI SDK
 and the OpenTelemetry conventions, and in the wrappers that applications put around them."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -57,11 +58,22 @@ _CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _TOOL_NAMES = ("name", "toolName", "tool_name", "function_name")
+_MESSAGES = re.compile(r'\[?\s*\{\s*"(?:role|parts|messages|contents?)"')
+_PRINTED_OBJECTS = re.compile(r"<\S+ object at 0x|[\[{].*['\"] additional_kwargs=\{")
 
 
 def read_messages(value: Any, role: str) -> list[Said]:
     """The messages in a value; none if its shape is unknown. Bare text is said by `role`."""
     return _messages(decoded(value), role)
+
+
+def legible(value: Any) -> Any:
+    """A span's input or output; None where the tracer cut its messages short, or printed Python's
+    objects in their place."""
+    if isinstance(value, str) and _PRINTED_OBJECTS.match(value):
+        return None
+    value = decoded(value) if isinstance(value, str) and _MESSAGES.match(value) else value
+    return None if isinstance(value, str) and _MESSAGES.match(value) else value
 
 
 def as_text(value: Any) -> str:
@@ -150,8 +162,10 @@ def _add_part(part: Any, said: Said, texts: list[str]) -> None:
     if part.get("type") == "text" and type(text := part.get("text", part.get("content"))) is str:
         texts.append(text)
         return
-    part = fields(part.get("message_content")) or part
+    part = fields(first(part, "message_content", "toolInvocation")) or part
     kind = str(part.get("type", "text"))
+    if kind.startswith("tool-") and "state" in part:  # The Vercel AI SDK's messages for a UI.
+        part = {"toolName": kind.removeprefix("tool-")} | part
     if answer := fields(first(part, *_RESULT_KEYS)) or (kind.endswith(_RESULT_TYPES) and part):
         result = first(answer, "response", "result", "output", "content")
         tool, call_id = name(first(answer, *_TOOL_NAMES)), name(first(answer, *_CALL_IDS))
@@ -170,7 +184,8 @@ def _call(written: Fields) -> Call:
     built_in, is_call, _ = str(outer.get("type", "")).partition("_call")
     tool = name(first(inner, *_TOOL_NAMES)) or (is_call and built_in)
     arguments = decoded(first(inner, "arguments", "args", "input", "action"))
-    return Call(tool or None, name(first(outer, *_CALL_IDS)), arguments)
+    result = first(outer, "result", "output")
+    return Call(tool or None, name(first(outer, *_CALL_IDS)), arguments, result)
 
 
 def attach_results(calls: Iterable[Call], results: Iterable[Call]) -> None:
