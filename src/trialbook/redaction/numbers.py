@@ -22,7 +22,7 @@ _DATE_OR_DECIMAL = re.compile(
 _NORTH_AMERICAN = re.compile(r"(?:1\D)?(?:\(\d{3}\)\D?|\d{3}\D)\d{3}\D\d{4}")
 _SAYS_PHONE = re.compile(
     r"(?<![a-z])(?:[a-z]{0,5}phone|tel|tele?fon\w*|mobile|cell|fax|whatsapp"
-    r"|(?:call|text|reach) (?:me|us)|call(?= ))"
+    r"|(?:call|text|reach) (?:me|us)|call(?= )|(?:my|contact) number)"
     r"(?![a-z])[^\d\n.,]{0,20}\.? ?$",
     re.I,
 )

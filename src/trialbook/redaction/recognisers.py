@@ -34,6 +34,8 @@ _KEY = re.compile(
 _CREDENTIAL = re.compile(
     r"(?:\b[Bb]earer|\bBasic) +((?=[\w.~+/-]{1,200}[\d=A-Z])[\w.~+/-]{11,}[\w=]=?)"
     r"|://[^\s/:@\"\\]{0,256}:([^\s/@\"\\]{1,1024})@"
+    r"|[?&](?i:sig|(?:x-amz-)?signature)=([\w%+/=-]{16,})"
+    r"|\b(?i:cvv|cvc|pin)(?: is)?[ :*]{1,5}(\d{3,6})\b"
     r"|hooks\.slack\.com/services/([\w/]{20,})",
     re.ASCII,
 )
@@ -50,15 +52,11 @@ _IP = re.compile(
     r"|(?<!\d\.)(?<!version )(?:\d{1,3}\.){3}\d{1,3})(?![a-z\d]|\.\d)",
     re.I,
 )
-_INTRODUCTION = regex.compile(
-    r"(?:(?i:\bmy (?:full |first |last )?name is)|\b(?:Mrs?|Ms|Dr)\.?) "
-    r"(\p{Lu}[\p{L}'-]+(?: \p{Lu}[\p{L}'-]+){0,2})"
-)
 
 _PERSON = "user|customer|client|member|patient|passenger|employee|guest|contact|recipient|sender"
 _FIELDS = {
     "key": r"pass(?:word|wd|phrase|code)|secret|token|authorization|cookie|cvv|cvc"
-    r"|(?:api|access|secret|private|license)[ _-]?key",
+    r"|(?:api|access|secret|private|license|account)[ _-]?key",
     "user": r"(?:end)?(?:user|customer|member|patient|employee)[ _.-]?id|username",
     "name": rf"(?:first|last|full|given|family|middle|sur|holder|{_PERSON})[ _.-]?name",
     "phone": r"(?:(?:tele)?phone|mobile)(?:[ _-]?number)?",
@@ -69,8 +67,14 @@ _FIELDS = {
 _FIELD = "|".join(f"(?P<{kind}>{names})" for kind, names in _FIELDS.items())
 _FIELD_NAME = re.compile(rf"(?:^|[ _.-]|(?-i:(?<=[a-z])(?=[A-Z])))(?:{_FIELD})$", re.I)
 _PERSON_FIELD = re.compile(rf"(?:^|[_.])(?:{_PERSON})s?$", re.I)
+# Also as Markdown has it: `**Label:** value` and `**Label**: value`.
+_ASSIGNED = r"\*{0,2} ?[:=](?:\*\*)? *(?:\*\*)?"
+_INTRODUCTION = regex.compile(
+    rf"(?:(?i:\bmy (?:full |first |last )?name is |{_FIELDS['name']}{_ASSIGNED})"
+    r"|\b(?:Mrs?|Ms|Dr)\.? )(\p{Lu}[\p{L}'-]+(?: \p{Lu}[\p{L}'-]+){0,2})"
+)
 _LABELLED = re.compile(
-    rf"(?:{_FIELD})[\"']?(?: ?[:=] *| is:? | )"
+    rf"(?:{_FIELD})[\"']?(?:{_ASSIGNED}| is:? | \| | )"
     r"(?:[\"'`](?P<quoted>[^\"'`\n]{1,2000})[\"'`]"
     r"|(?=(?P<bare>[^\s\"'`\\,;&<>()\[\]{}]{4,2000})))",
     re.I,
@@ -79,7 +83,7 @@ _LABELLED = re.compile(
 
 # Quick tests that spare most texts the search itself.
 _LONG_WORD = re.compile(r"[-_.A][\w-]{11}|eyJ|-----")
-_SCHEME = re.compile(r"earer |Basic |://|slack\.com")
+_SCHEME = re.compile(r"earer |Basic |://|slack\.com|(?i:sig|cv[cv]|pin)")
 _AT = re.compile("@")
 _SIX_DIGITS = re.compile(r"\d(?:\D{0,3}\d){5}")
 _DOTS_OR_COLONS = re.compile(r"\.\d+\.\d|:\w*:")
@@ -128,7 +132,7 @@ def announced(text: str) -> Iterator[tuple[str, str]]:
     while has_label and (found := _LABELLED.search(text, position)):
         position = found.end()
         kind = next(kind for kind in _FIELDS if found[kind])
-        bare = (found["bare"] or "").rstrip(".?:")
+        bare = (found["bare"] or "").rstrip(".?:*")
         assigned = re.search("[:=]", found[0])
         if found["quoted"] and (assigned or kind == "key"):
             yield kind, found["quoted"]
@@ -143,8 +147,6 @@ def _is_a_value(kind: str, label: str, word: str, assigned: bool) -> bool:
     """The word after a label is often prose: "the password is wrong" names no password."""
     if kind in ("key", "user") and len(word) > 4 and re.search(r"\d|[a-z][A-Z]", word):
         return True
-    if kind == "name":
-        return assigned and word.istitle()
     return assigned and label.lower().startswith(("pass", "username"))
 
 
