@@ -82,6 +82,18 @@ def test_with_a_baseline_the_gate_decides_in_each_worktree(repo, tmp_path):
     worktree.push(goes=True)
 
 
+def test_a_branch_that_is_not_checked_out_does_not_pass_on_anothers_files(repo, calls):
+    repo.cli("install", "hook", code=0)
+    repo.git("switch", "--create", "broken")
+    repo.change("prompts/shop.md", "no")
+    repo.git("switch", "--orphan", "pages")
+    repo.change("index.html", "No evals here")
+    repo.git("switch", "main")
+
+    assert "check it out" in repo.push("broken", goes=False) and calls() == 0
+    repo.push("pages", goes=True)
+
+
 def test_paths_keep_the_evals_to_pushes_that_touch_them(repo, calls):
     repo.cli("install", "hook", "--paths", "prompts", code=0)
 

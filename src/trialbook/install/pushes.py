@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from trialbook.install.paths import ALWAYS, patterns_of
 from trialbook.provenance.commit import git_state
+from trialbook.suite.project import SETTINGS_FILE
 from trialbook.system.git import ask_git, commit_of
 
 
@@ -25,6 +26,16 @@ def pushes_to_test(root: Path, lines: str, paths: Sequence[str]) -> list[Push]:
 def is_working_tree(root: Path, pushes: Sequence[Push]) -> bool:
     state = git_state(root)
     return not state.changes and all(commit_of(root, push.new) == state.sha for push in pushes)
+
+
+def out_of_reach(root: Path, pushes: Sequence[Push]) -> list[str]:
+    """Pushed commits with new work on the project that is not in what is checked out."""
+    return [
+        push.new
+        for push in pushes
+        if ask_git(root, "ls-tree", push.new, "evals", SETTINGS_FILE)
+        and ask_git(root, "rev-list", "--max-count=1", push.new, "--not", "HEAD", "--remotes")
+    ]
 
 
 def _pushes_in(lines: str) -> list[Push]:
