@@ -223,7 +223,10 @@ def test_a_judge_that_turns_us_away_stops_the_run_for_resume(
     assert len(agent.requests) == 12
 
 
-def test_another_address_gets_the_providers_key_only_when_told(project, agent, provider):
+def test_another_address_gets_the_providers_key_only_when_told(
+    project, agent, provider, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Key: gateway-1\nauthorization: gateway-2")
     project.cases(*numbered(1, rubric="x"))
     judge = f'[judge.cheap]\nbase_url = "{provider.url}/other/v1"\nmodel = "openai:'
 
@@ -234,3 +237,22 @@ def test_another_address_gets_the_providers_key_only_when_told(project, agent, p
 
     sent = ["dummy-openai-key" in str(request.headers) for request in provider.requests]
     assert sent == [False, True]
+    assert not any("gateway" in str(request.headers) for request in provider.requests)
+
+
+def test_the_judges_calls_stay_out_of_the_agents_own_traces(project, provider):
+    project.cases(*numbered(1, rubric="x"))
+    project.write(
+        "traced.py",
+        "from opentelemetry import trace\n"
+        "from opentelemetry.sdk.trace import TracerProvider, export\n"
+        "trace.set_tracer_provider(tracing := TracerProvider())\n"
+        "exporter = export.ConsoleSpanExporter(out=open('spans', 'w'))\n"
+        "tracing.add_span_processor(export.SimpleSpanProcessor(exporter))\n"
+        "@trace.get_tracer('agent').start_as_current_span('answer')\n"
+        "def answer(text): return 'ok'\n",
+    )
+
+    assert project.spawn("run", "--agent", "traced:answer", "--repeats", 1).wait() == 0
+
+    assert (project.root / "spans").read_text().count('"trace_id"') == 1

@@ -21,6 +21,7 @@ def connect(endpoint: Endpoint) -> anthropic.AsyncAnthropic:
         default_headers=endpoint.headers,
         max_retries=0,
         timeout=None,
+        open_telemetry=False,  # Or a Python agent's traces would fill with the judge's calls.
         http_client=anthropic.DefaultAioHttpClient(follow_redirects=False),
     )
     _ = client.messages.with_streaming_response  # Loads the rest of the SDK off the event loop.

@@ -55,7 +55,16 @@ def endpoint_for(settings: ModelSettings, variables: Variables) -> Endpoint:
         fix = usual if usual_key_applies else f'api_key = "${{{usual}}}" beside base_url'
         raise NotSetError(f"{where} ({name}:{model}) has no key; set {fix}")
     require_extra(name, "models", where)
-    return Endpoint(name, model, url, key or None, variables.headers(settings.headers), settings)
+    headers = _withheld(name, key) if not usual_key_applies else {}
+    headers |= variables.headers(settings.headers)
+    return Endpoint(name, model, url, key or None, headers, settings)
+
+
+def _withheld(provider: str, key: str) -> dict[str, str]:
+    """Overrides the headers that the SDK takes from the environment, which may hold keys too."""
+    lines = os.environ.get(f"{provider.upper()}_CUSTOM_HEADERS", "").split("\n")
+    names = (line.partition(":")[0].strip() for line in lines if ":" in line)
+    return {n: f"Bearer {key or 'none'}" if n.lower() == "authorization" else "" for n in names}
 
 
 def endpoint_hash(endpoint: Endpoint) -> str:
