@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from trialbook.providers.asking import Answered, Asker
 from trialbook.providers.base import Completion, Prompt
 from trialbook.providers.endpoints import endpoint_for, endpoint_hash
 from trialbook.providers.model import Model
 from trialbook.providers.prices import Prices
-from trialbook.providers.wording import block, code_for, only_json
+from trialbook.providers.wording import block, code_for, read_as, schema_of
 from trialbook.records.base import Record, digest
 from trialbook.records.case import Message
 from trialbook.records.settings import Settings, as_model
@@ -30,13 +28,6 @@ and nothing more is sent.
 
 Reply with one JSON object and nothing else:
 {"done": true or false, "message": "the next message, or empty if done"}"""
-
-SCHEMA = {
-    "type": "object",
-    "additionalProperties": False,
-    "required": ["done", "message"],
-    "properties": {"done": {"type": "boolean"}, "message": {"type": "string"}},
-}
 
 _SPEAKERS = {"user": "you", "assistant": "agent"}
 
@@ -60,7 +51,7 @@ class SimulatedUser:
         """Empty once the user is done. Raises RunStopped if the key or the quota is at fault."""
 
         def read(completion: Completion) -> str:
-            turn = msgspec.convert(only_json(completion.text), _Turn)
+            turn = read_as(completion.text, _Turn)
             if turn.done and history:
                 return ""
             if turn.done or not turn.message.strip():
@@ -77,4 +68,5 @@ def _prompt(brief: str, history: Sequence[Message]) -> Prompt:
     said = [("brief", brief), *((_SPEAKERS[each["role"]], each["content"]) for each in history)]
     # A code for each block, so that a turn's prompt starts with the whole of the one before.
     blocks = [block(name, code_for(text), text) for name, text in said]
-    return Prompt.of_blocks(SYSTEM, blocks, SCHEMA, reused={1, len(blocks) - 2, len(blocks)})
+    reused = {1, len(blocks) - 2, len(blocks)}
+    return Prompt.of_blocks(SYSTEM, blocks, schema_of(_Turn), reused)

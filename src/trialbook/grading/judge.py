@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from trialbook.grading.judge_prompt import ALONE, Item, Reuse, parse_answer, prompt_for, prompt_hash
+from trialbook.grading.judge_prompt import ALONE, Answer, Item, Reuse, prompt_for, prompt_hash
 from trialbook.providers.asking import Asker, UnusableAnswerError, read_answer
 from trialbook.providers.base import Completion, Prompt
 from trialbook.providers.endpoints import endpoint_hash
 from trialbook.providers.model import Model
+from trialbook.providers.wording import read_as
 from trialbook.records.base import digest
 from trialbook.records.errors import CallError
 from trialbook.records.verdict import Verdict
@@ -64,7 +65,7 @@ class Judge:
 
     def _read(self, completion: Completion) -> Verdict:
         name, raw = self._name_in(completion), completion.text
-        answer = parse_answer(raw)
+        answer = read_as(raw, Answer)
         return Verdict(answer.verdict, answer.reason, name, confidence=answer.confidence, raw=raw)
 
     def _as_verdict(self, answer: Verdict | CallError) -> Verdict:

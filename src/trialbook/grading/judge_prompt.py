@@ -2,10 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from trialbook.providers.base import Prompt
-from trialbook.providers.wording import block, code_for, only_json
+from trialbook.providers.wording import block, code_for, schema_of
 from trialbook.records.base import Record, digest, to_json
 from trialbook.records.case import Case
 from trialbook.records.trial import Trial, Usage
@@ -24,18 +22,6 @@ confidence when the criterion is unclear or you cannot tell.
 Reply with one JSON object and nothing else:
 {"reason": "one short sentence of evidence", "verdict": "pass" or "fail", \
 "confidence": "high" or "low"}"""
-
-# The reason comes first, so that the verdict is written after it.
-SCHEMA = {
-    "type": "object",
-    "additionalProperties": False,
-    "required": ["reason", "verdict", "confidence"],
-    "properties": {
-        "reason": {"type": "string"},
-        "verdict": {"type": "string", "enum": ["pass", "fail"]},
-        "confidence": {"type": "string", "enum": ["high", "low"]},
-    },
-}
 
 
 class Item(Record, frozen=True):
@@ -63,9 +49,14 @@ ALONE = Reuse()
 
 
 class Answer(Record, frozen=True):
+    """The reason comes first, so that the verdict is written after it."""
+
     reason: str
     verdict: Literal["pass", "fail"]
     confidence: Literal["high", "low"]
+
+
+SCHEMA = schema_of(Answer)
 
 
 def item_for(case: Case, trial: Trial, criterion: str) -> Item:
@@ -109,14 +100,3 @@ def likely_usage(item: Item) -> Usage:
 def prompt_hash() -> str:
     """Changes with the wording and the layout, so that no verdict outlives its prompt."""
     return digest(prompt_for(Item("task", "output", "criterion", "reference")))
-
-
-def parse_answer(text: str) -> Answer:
-    """The whole text must be one verdict, in at most one code fence. Raises ValueError."""
-    fields = only_json(text)
-    if isinstance(fields, dict):
-        # Enum values may come back in another letter case.
-        for name in ("verdict", "confidence"):
-            if isinstance(fields.get(name), str):
-                fields[name] = fields[name].lower()
-    return msgspec.convert(fields, Answer)

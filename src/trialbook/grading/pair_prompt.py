@@ -7,7 +7,7 @@ import msgspec
 from trialbook.grading.judge import Judge
 from trialbook.grading.judge_prompt import Item
 from trialbook.providers.base import Completion, Prompt
-from trialbook.providers.wording import block, code_for, only_json
+from trialbook.providers.wording import block, code_for, read_as, schema_of
 from trialbook.records.base import Record, digest
 from trialbook.records.verdict import Verdict
 
@@ -26,17 +26,6 @@ or confidence. Give low confidence when they are equally good or you cannot tell
 Reply with one JSON object and nothing else:
 {"reason": "one short sentence of evidence", "winner": "first" or "second", \
 "confidence": "high" or "low"}"""
-
-SCHEMA = {
-    "type": "object",
-    "additionalProperties": False,
-    "required": ["reason", "winner", "confidence"],
-    "properties": {
-        "reason": {"type": "string"},
-        "winner": {"type": "string", "enum": ["first", "second"]},
-        "confidence": {"type": "string", "enum": ["high", "low"]},
-    },
-}
 
 
 class _Choice(Record, frozen=True):
@@ -62,12 +51,10 @@ async def ask_which(judge: Judge, first: Item, second: str) -> Verdict:
     }
     code = code_for(*texts.values())
     blocks = [block(name, code, text) for name, text in texts.items() if text is not None]
-    return await judge.answer(Prompt.of_blocks(SYSTEM, blocks, SCHEMA, ()), _read)
+    return await judge.answer(Prompt.of_blocks(SYSTEM, blocks, schema_of(_Choice), ()), _read)
 
 
 def _read(completion: Completion) -> Verdict:
-    if isinstance(fields := only_json(completion.text), dict):
-        fields = {name: str(value).lower() for name, value in fields.items()}
-    choice = msgspec.convert(fields, _Choice)
+    choice = read_as(completion.text, _Choice)
     decision: Literal["pass", "fail"] = "pass" if choice.winner == "first" else "fail"
     return Verdict(decision, choice.reason, confidence=choice.confidence)

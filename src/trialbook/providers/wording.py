@@ -1,10 +1,15 @@
 """Handing a model text that is not to be trusted, and reading its JSON back."""
 
 import re
-from typing import Any
+from json import JSONDecodeError
+from typing import Any, TypeVar, get_args
 
-from trialbook.records.base import digest
+from msgspec import convert
+
+from trialbook.records.base import Record, digest
 from trialbook.records.outside_json import parse_json
+
+R = TypeVar("R", bound=Record)
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 
@@ -18,7 +23,30 @@ def block(name: str, code: str, text: str) -> str:
     return f"<{name}-{code}>\n{text}\n</{name}-{code}>"
 
 
-def only_json(text: str) -> Any:
-    """The whole text must be one JSON value, in at most one code fence. Raises ValueError."""
+def schema_of(kind: type[Record]) -> dict[str, Any]:
+    """In the strict form that both providers enforce, with the fields in the order of writing."""
+    properties = {
+        name: {"type": "boolean" if hint is bool else "string"}
+        | ({"enum": list(words)} if (words := get_args(hint)) else {})
+        for name, hint in kind.__annotations__.items()
+    }
+    return {
+        "type": "object",
+        "additionalProperties": False,
+        "required": list(properties),
+        "properties": properties,
+    }
+
+
+def read_as(text: str, kind: type[R]) -> R:
+    """The whole text must be one JSON object, in at most one code fence. Raises ValueError."""
     fenced = _FENCED.fullmatch(text.strip())
-    return parse_json(fenced[1] if fenced else text, strict=True)
+    try:
+        fields = parse_json(fenced[1] if fenced else text, strict=True)
+    except JSONDecodeError:
+        raise ValueError("the answer is not one JSON object") from None
+    for name, hint in kind.__annotations__.items():
+        # Enum values may come back in another letter case.
+        if get_args(hint) and isinstance(fields, dict) and isinstance(fields.get(name), str):
+            fields[name] = fields[name].lower()
+    return convert(fields, kind)
