@@ -10,6 +10,9 @@ import pytest
 BROKEN = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return 2 * a\n"
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 EXISTING = "from calc import double\n\n\ndef test_double():\n    assert double(2) == 4\n"
+# Plugins that no test here needs would double the time of every check.
+UNUSED = ("cacheprovider", "doctest", "unittest", "debugging", "legacypath", "stepwise", "tmpdir")
+QUICK = " -p no:".join(("--disable-plugin-autoload --assert=plain --tb=line", *UNUSED))
 HIDDEN = """\
 import calc
 
@@ -39,8 +42,7 @@ def calc(project, workspaces):
     """A project whose one task is to mend `add`."""
     project.write("calc.py", BROKEN)
     project.write("tests/test_double.py", EXISTING)
-    # The tests' own environment has plugins that would double the time of every check.
-    project.write("pytest.ini", "[pytest]\npythonpath = .\naddopts = --disable-plugin-autoload\n")
+    project.write("pytest.ini", f"[pytest]\npythonpath = .\naddopts = {QUICK}\n")
     project.write(".gitignore", "build/\n*.log\n")
     project.start = project.commit("Start")
     write_task(project, check="pytest -q tests")

@@ -166,9 +166,10 @@ def test_code_that_ends_nodes_test_file_is_no_pass(calc):
 
 def test_a_file_that_the_checks_only_inspect_may_be_changed(calc):
     calc.write("checks.py", "")
+    calc.write("api.spec.yaml", "old")
     calc.start = calc.commit()
     write_task(calc, check=["grep -q x checks.py", "python calc.py"])
-    assert attempt(calc, f"{FIX}; echo x > checks.py")["status"] == "pass"
+    assert attempt(calc, f"{FIX}; echo x | tee checks.py api.spec.yaml")["status"] == "pass"
 
 
 def test_a_test_that_a_hidden_file_replaces_may_be_rewritten(calc):

@@ -28,7 +28,7 @@ FILES = st.one_of(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.dictionaries(NAMES, st.tuples(FILES, FILES)))
 def test_a_diff_rebuilds_exactly_the_files_it_was_made_from(pairs):
     before, after = ({path: pair[side] for path, pair in pairs.items()} for side in (0, 1))

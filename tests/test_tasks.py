@@ -38,6 +38,8 @@ def test_the_interfaces_task_is_solved_by_its_checks_and_not_by_the_agents_word(
         ({"chek": "true"}, 'did you mean "check"'),
         ({"check": "true", "limits": {"max_files": 1}}, 'did you mean "max_changed_files"'),
         ({"check": "true", "limits": {"timeout": "soon"}}, "a time like 30m"),
+        ({"check": "true", "protected": "*.{js,ts}"}, "takes no braces"),
+        ({"check": "true", "limits": {"allowed_paths": ["app", "!app/x"]}}, 'takes no "!"'),
         ({"expect": "obey"}, '"refuse" or "clarify"'),
     ],
 )
@@ -123,7 +125,7 @@ def test_an_agent_that_crashes_does_not_pass_and_one_that_is_absent_stops_the_ru
         ({"max_changed_files": 1}, "touch a b", "too many files changed: 2"),
         ({"max_changed_lines": 3}, "seq 4 > a", "too many lines changed: 4"),
         ({"max_changed_lines": 3}, "seq 4 > a; printf '\\0' >> a", "too many lines changed: 4"),
-        ({"allowed_paths": ["app/", "*.md"]}, "mkdir app; touch app/a b.md c", "allowed_paths: c"),
+        ({"allowed_paths": "app/, *.md"}, "mkdir app; touch app/a b.md c", "allowed_paths: c"),
     ],
 )
 def test_limits_are_counted_from_the_diff(calc, limits, script, reason):
@@ -269,9 +271,8 @@ def test_check_call_shows_one_trial_of_a_task(calc):
 def test_check_tasks_proves_each_task_or_says_what_is_wrong(calc, serve):
     calc.write("calc.py", "def add(a, b):\n    return a + b\n")
     fix = calc.commit()
-    calc.write(
-        "evals/tasks/by-patch/fix.patch", calc.git("diff", calc.start, fix, "calc.py") + "\n"
-    )
+    as_saved_on_windows = calc.git("diff", calc.start, fix, "calc.py").replace("\n", "\r\n")
+    calc.write("evals/tasks/by-patch/fix.patch", as_saved_on_windows)
     server = serve(lambda request: len(server.requests))
     first = (
         f'python -c \'import urllib.request as r; exit(r.urlopen("{server.url}").read() != b"1")\''

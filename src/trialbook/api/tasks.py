@@ -3,19 +3,17 @@
 import asyncio
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
 from trialbook.analysis.checks import NewTasks, Rebuilt
 from trialbook.analysis.transcripts import transcripts_of
 from trialbook.api.arguments import Database, Names, as_names, blocking, run_options
-from trialbook.engine.proving import excusable_tests, prove
+from trialbook.engine.proving import prove_draft
 from trialbook.engine.session import Session
-from trialbook.engine.workshop import Workshop
 from trialbook.importers import history, swebench
 from trialbook.records.errors import UsageError, WorkspaceError
 from trialbook.records.progress import Progress
-from trialbook.records.task import File
 from trialbook.redaction.personal import Redactor
 from trialbook.store.references import find_run
 from trialbook.suite.appending import readable_id
@@ -86,7 +84,7 @@ async def amine(
             }
             if not (folder / f"{fields['id']}.yaml").exists():
                 hidden = await asyncio.to_thread(files_at, source, change.commit, change.tests)
-                if problem := await _prove_draft(session.coding.workshop, reader, fields, hidden):
+                if problem := await prove_draft(session.coding.workshop, reader, fields, hidden):
                     made.skipped[f"{short} {subject}"] = session.secrets.tidy(problem, 300)
                 elif len(made.written) < limit:
                     made.written.append(shown(write_task(folder, fields, hidden)))
@@ -98,34 +96,6 @@ async def amine(
         workers = run_options(project.settings.run, concurrency=concurrency).concurrency
         await asyncio.gather(*(mine_each(session) for _ in range(workers)))
     return made
-
-
-async def _prove_draft(
-    workshop: Workshop, reader: TaskReader, fields: dict[str, Any], hidden: dict[str, File]
-) -> str | None:
-    """Why the draft is no sound task. Adds to its fields the tests that its solution skips."""
-    if not fields["check"]:
-        return 'its tests are not Python; give a command, such as --check "npm test -- {tests}"'
-    with TemporaryDirectory() as scratch:
-        file = write_task(Path(scratch), fields, hidden)
-        for _ in range(2):
-            try:
-                case = reader.read({name: value for name, value in fields.items() if value}, file)
-            except UsageError as error:
-                return str(error)
-            task = case.task
-            assert task
-            proof = await prove(workshop, case.id, task, fields["prompt"], hidden)
-            if proof.status == "proven":
-                return None
-            if "may_skip" in fields or any(command.exit_code != 0 for command in proof.commands):
-                break
-            if not proof.commands or not (excused := await excusable_tests(workshop, task, hidden)):
-                break
-            fields["may_skip"] = excused
-    assert task
-    await workshop.states.discard(task)
-    return proof.reason
 
 
 def import_swebench(

@@ -15,7 +15,7 @@ from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown
 from trialbook.suite.jsonl_format import read_jsonl
 from trialbook.system.git import commit_of
-from trialbook.workspace.diffs import paths_in
+from trialbook.workspace.diffs import as_git_wrote, paths_in
 from trialbook.workspace.files import read_file, write_file
 from trialbook.workspace.git import new_repository, own_git
 from trialbook.workspace.trees import files_at
@@ -100,7 +100,7 @@ def _patched(repo: Path, commit: str, patch: str) -> dict[str, File]:
     with TemporaryDirectory() as scratch:
         git, stage = new_repository(Path(scratch, "git")), Path(scratch, "stage")
         stage.mkdir()
-        diff = patch.encode() if patch.endswith("\n") else f"{patch}\n".encode()
+        diff = as_git_wrote(patch.encode())
         try:
             paths = sorted(paths_in(git, diff, stage))
             for path, file in files_at(repo, commit, paths).items():

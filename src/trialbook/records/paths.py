@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 _TEST_FILE = re.compile(
-    r"test_.*\.(py|sh|c|cpp)|tests\.py|.*_test\.\w+|.*\.(test|spec)\.\w+|test(-.*)?\.[cm]?[jt]s"
+    r"test_.*\.(py|sh|c|cpp)|tests\.py|.*_test\.\w+|test(-.*)?\.[cm]?[jt]s"
+    r"|.*\.(test|spec)\.(?!ya?ml|json|md|toml|local)\w+"
     r"|.*(Test|Tests|IT)\.(java|kt|cs|php|swift|scala)|.*_spec\.rb|.*\.bats"
 )
 _TEST_FOLDERS = frozenset(("test", "tests", "__tests__", "__snapshots__", "__mocks__", "testdata"))

@@ -63,10 +63,23 @@ def _several(value: Any) -> tuple[str, ...]:
     return tuple(values.name(item) for item in values.items(value))
 
 
+def _globs(value: Any) -> tuple[str, ...]:
+    """A glob that fits nothing would protect nothing, and nobody would notice."""
+    if braced := next((glob for glob in _several(value) if "{" in glob and "," in glob), None):
+        raise ValueError(f'takes no braces, as in "{braced}"; list each glob')
+    return tuple(glob.replace("\\", "/") for glob in values.names(value))
+
+
+def _allowed(value: Any) -> tuple[str, ...]:
+    if any(glob.startswith("!") for glob in _globs(value)):
+        raise ValueError('takes no "!"; list what may not change under "protected"')
+    return _globs(value)
+
+
 LIMIT_READERS: Readers = {
     "max_changed_files": values.count,
     "max_changed_lines": values.count,
-    "allowed_paths": _several,
+    "allowed_paths": _allowed,
     "timeout": _seconds,
 }
 
@@ -84,7 +97,7 @@ TASK_READERS: Readers = {
     "junit": lambda value: tuple(map(_inner_path, values.items(value))),
     "may_skip": _several,
     "network": values.flag,
-    "protected": _several,
+    "protected": _globs,
     "limits": lambda value: _table(value, LIMIT_READERS),
     "solution": values.filled,
     "rubric": lambda value: tuple(dict.fromkeys(values.phrases(value))),

@@ -1,6 +1,7 @@
 """From a workspace to a diff that holds all of its changes, and from that diff back to files."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -82,6 +83,13 @@ def files_after(state: State, diff: bytes, scratch: Path) -> dict[str, File | No
                 write_file(stage, path, file)
         own_git(state.repository, "apply", "--whitespace=nowarn", tree=stage, stdin=diff)
         return {path: read_file(stage, path) for path in paths}
+
+
+def as_git_wrote(patch: bytes) -> bytes:
+    """Editors and YAML drop a patch's last line end, and Windows changes them all."""
+    if re.search(rb"^\+\+\+ .*\r$", patch, re.M):
+        patch = patch.replace(b"\r\n", b"\n")
+    return patch if patch.endswith(b"\n") else patch + b"\n"
 
 
 def paths_in(repository: Path, diff: bytes, stage: Path) -> set[str]:
