@@ -139,3 +139,31 @@ def test_the_file_holds_no_secret_and_no_reply(project, shop, monkeypatch):
 
     assert "canary" not in shop.file.read_text()
     assert "example.com" not in shop.file.read_text()
+
+
+def test_a_stored_run_of_some_cases_leaves_the_others_guarded(project, shop):
+    shop.record()
+    project.cli("run", "--case", "c1")
+
+    assert shop.record("--from", "latest")["removed"] == []
+    assert [case["trials"] for case in shop.baseline["cases"].values()] == [5, 3, 5, 5, 5, 5]
+
+
+def test_two_branches_that_each_record_a_case_merge_cleanly(project, shop):
+    shop.record()
+    project.commit()
+    for branch, case in (("one", "c1"), ("two", "c4")):
+        project.git("checkout", "-b", branch, "main")
+        shop.record("--all", "--case", case, "--repeats", 3)
+        project.commit()
+
+    project.git("merge", "one")
+
+    assert [case["trials"] for case in shop.baseline["cases"].values()] == [5, 3, 5, 5, 3, 5]
+
+
+def test_a_checkout_with_crlf_is_up_to_date(shop):
+    shop.record()
+    shop.file.write_bytes(shop.file.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert not shop.record()["written"]

@@ -193,3 +193,16 @@ def test_what_cannot_be_bisected_is_refused(project, good, agent):
     assert "must come before" in project.refusal("bisect", "HEAD", good)
     assert '"v9" is no commit' in project.refusal("bisect", "v9")
     assert f"cannot run at {good[:7]}" in project.refusal("bisect", good, "--agent", "cmd:./absent")
+
+
+def test_installed_packages_are_the_commits_own_and_the_users_are_only_read(project, good):
+    project.write(".gitignore", "node_modules")
+    project.write("agent.sh", "touch node_modules/installed; cat node_modules/ours/word")
+    project.write("ours/word", "ok")
+    (project.root / "node_modules").mkdir()
+    (project.root / "node_modules/ours").symlink_to("../ours")  # As a workspace package is.
+    good = project.commit()
+    shas = commits(project, 2, {1: {"ours/word": "no"}})
+
+    assert project.json("bisect", good, "--agent", SHELL, code=0)["commit"] == shas[1]
+    assert not (project.root / "node_modules/installed").exists()

@@ -304,3 +304,55 @@ def test_a_spoilt_baseline_is_refused_with_its_cause(project, agent, spoil, told
     assert shop.calls() == 0
     shop.record("--all")
     assert shop.baseline["cases"]["c3"]["passes"] == 5
+
+
+def test_loosening_a_check_then_grade_and_resume_gives_no_green_gate(project, shop):
+    shop.answers(3, FAIL)
+    project.cli("gate", code=1)
+    shop.cases[3]["must_include"] = "o"
+    shop.save()
+    project.cli("grade")
+
+    assert "edited since the baseline: c3" in project.refusal("resume")
+
+
+def test_mending_a_case_that_never_passed_is_no_growth(project, agent):
+    shop = Shop(project, agent, 10).answers(0, reply("no", "look"))
+    shop.record()
+    shop.answers(0, reply("ok", *["look"] * 6))
+
+    assert project.json("gate", code=0)["growth"] == []
+
+
+def test_it_says_what_it_could_not_see(project, shop):
+    shop.answers(range(10), {"output": "ok"})
+    moved = shop.cases.pop()
+    shop.save()
+    project.write("evals/cases.yaml", json.dumps([moved]))
+
+    assert project.json("gate", "evals/cases.jsonl", code=0)["notes"] == [
+        "in the baseline, but not run: c9",
+        "the agent no longer reports its tool calls, so growth cannot be seen",
+    ]
+
+
+def test_a_stored_run_too_short_to_settle_growth_or_a_new_case_is_a_draw(project, agent):
+    shop = Shop(project, agent, 30)
+    shop.record("--repeats", 3)
+
+    def verdict():
+        project.cli("run", "--repeats", 2)
+        return project.json("gate", "--from", "latest")["verdict"]
+
+    assert verdict() == "unchanged"
+    shop.answers(0, reply("ok", *["look"] * 11))
+    assert verdict() == "inconclusive"
+    shop.answers(0, PASS).cases = numbered(31)
+    shop.save()
+    assert verdict() == "inconclusive"
+
+
+def test_a_judge_at_another_address_is_named_as_the_cause(project, judged, monkeypatch, serve):
+    monkeypatch.setenv("OPENAI_BASE_URL", serve(model(lambda body: verdict())).url)
+
+    assert "the same judge models with another address" in project.refusal("gate")

@@ -108,7 +108,7 @@ def recorded_counts(db: Connection, stored: StoredRun, policy: BaselinePolicy) -
 
 def refusal(recorded: Sequence[CaseCounts], baseline: Baseline) -> tuple[str, int] | None:
     """Why these trials would make a baseline that lets anything through, and the exit code."""
-    trials, errors = (sum(getattr(c, n) for c in recorded) for n in ("trials", "agent_errors"))
+    trials, errors = sum(c.trials for c in recorded), sum(c.agent_errors for c in recorded)
     if ungraded := [case.case_id for case in recorded if case.ungraded]:
         return f"the judge or the harness erred on {some_of(ungraded)}", 3
     if 2 * errors > trials:
@@ -155,16 +155,12 @@ def updated(
         )
     cases, origin = (earlier.cases if earlier else {}) | fresh, stored.origin
     code = {path: h for path, h in origin.uncommitted.items() if "evals" not in path.split("/")}
-    models = {"cheap": judge.cheap, "strict": judge.strict} if judge else None
-    return Baseline(
-        format=FORMAT,
-        recorded_at=now(),
-        agent=earlier.agent
-        if earlier and len(cases) > len(fresh)
-        else replace(origin, uncommitted=code),
-        judge=models or (earlier.judge if earlier else {}),
-        cases=cases,
-    )
+    models = {"cheap": judge.cheap, "strict": judge.strict} if judge else {}
+    if earlier and len(cases) > len(fresh):
+        # The head stays, so that two branches that each add a case can be merged.
+        return replace(earlier, judge=models or earlier.judge, cases=cases)
+    agent = replace(origin, uncommitted=code)
+    return Baseline(format=FORMAT, recorded_at=now(), agent=agent, judge=models, cases=cases)
 
 
 def _usual(figures: Sequence[float | None]) -> tuple[float | None, float | None]:

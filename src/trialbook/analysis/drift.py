@@ -61,7 +61,7 @@ def guarding(
         "edited": drift.edited,
         "removed": drift.removed,
         f"taken out of the set {', '.join(tags)}": untagged,
-        "given to another judge": drift.rejudged,
+        _other_judge(baseline, judge): drift.rejudged,
     }
     if found := [
         f"{how} since the baseline: {some_of(ids, 20)}" for how, ids in changes.items() if ids
@@ -79,3 +79,10 @@ def guarding(
             "choose others, or run `trialbook baseline` if they pass now"
         )
     return replace(baseline, cases=held)
+
+
+def _other_judge(baseline: Baseline, judge: JudgeIdentity | None) -> str:
+    """The names may be equal, as when only CI sets a base URL; then they are no clue."""
+    if judge and baseline.judge == {"cheap": judge.cheap, "strict": judge.strict}:
+        return "given to the same judge models with another address, parameters or prompt"
+    return "given to another judge"

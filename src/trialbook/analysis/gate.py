@@ -96,6 +96,10 @@ def gate_result(standing: Standing, root: Path, stopped: str | None = None) -> G
     if exit_code == 3 and not stopped and standing.policy.allow_inconclusive:
         exit_code = 0
     changes = all_changes(db, root, baseline.agent, stored.origin)
+    unreported = (
+        f"the agent no longer reports its {figure.replace('_', ' ')}, so growth cannot be seen"
+        for figure in standing.unreported
+    )
     both = [stored, standing.live] if standing.live else [stored]
     return GateResult(
         verdict=verdict,
@@ -125,7 +129,7 @@ def gate_result(standing: Standing, root: Path, stopped: str | None = None) -> G
         cause=cause(changes),
         judged=stored.grading.judge is not None,
         calibration=calibration_of(db, stored),
-        notes=list(standing.policy.notes),
+        notes=[*standing.policy.notes, *unreported],
         results=[_case(standing, c, odds.get(c.case_id), failing) for c in standing.cases],
     )
 
@@ -143,6 +147,8 @@ def _verdict(standing: Standing, by_first_tries: Finding | None) -> Finding:
     if any(each.confirmed for each in standing.growth):
         return "regressed"
     verdict = standing.step.verdict or sequential.verdict_now(standing.pairs)
+    if verdict == "unchanged" and (standing.unproven() or standing.growing()):
+        return "inconclusive"  # A stored run cannot be given the trials that would settle these.
     return "improved" if (verdict, by_first_tries) == ("unchanged", "improved") else verdict
 
 

@@ -95,7 +95,7 @@ def _points(db: Connection, found: Sequence[_Held], limit: int) -> list[Point]:
     changed = {}
     for held in reversed(found):
         name = held.stored.run.agent.name
-        changed[held.stored.key] = _marks(earlier[name], held) if name in earlier else []
+        changed[held.stored.key] = _marks(db, earlier[name], held) if name in earlier else []
         earlier[name] = held
     series: dict[tuple[str, str, str | None], int] = {}
     points = []
@@ -118,13 +118,21 @@ def _held(db: Connection, stored: StoredRun, case_id: str | None) -> _Held | Non
     return _Held(stored, position, hashes, judge if planned.case.rubric else None)
 
 
-def _marks(before: _Held, after: _Held) -> list[str]:
+def _marks(db: Connection, before: _Held, after: _Held) -> list[str]:
     marks = [change.name for change in recorded_changes(before.stored.origin, after.stored.origin)]
-    if before.cases != after.cases:
+    if before.cases != after.cases and not _alike_by_id(db, before, after):
         marks.append("cases")
     if before.judge and after.judge and before.judge != after.judge:
         marks.append("judge")
     return marks
+
+
+def _alike_by_id(db: Connection, *both: _Held) -> bool:
+    """Imported results have no hashes, so only their ids can be seen to change."""
+    if all(held.stored.run.agent.hash for held in both):
+        return False
+    old, new = (set(runs.case_ids(db, held.stored)) for held in both)
+    return old == new or both[0].position is not None
 
 
 def _point(db: Connection, held: _Held, changed: list[str], series: int) -> Point:

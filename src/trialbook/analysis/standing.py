@@ -88,15 +88,18 @@ class Standing:
         if self.live_trouble:
             return [], []
         step = self.step
-        positions = [self.guarded[index].position for index in step.candidate]
-        for case in self.new:
-            if not case.failures:
-                positions += [case.position] * (NEW_CASE_TRIALS - case.trials)
+        positions = [self.guarded[index].position for index in step.candidate] + self.unproven()
         if step.verdict in ("unchanged", "inconclusive"):
-            positions += self._growing()
+            positions += self.growing()
         return positions, [self.guarded[index].position for index in step.baseline]
 
-    def _growing(self) -> list[int]:
+    def unproven(self) -> list[int]:
+        """The trials that new cases have yet to pass."""
+        passing = (case for case in self.new if not case.failures)
+        return [case.position for case in passing for _ in range(NEW_CASE_TRIALS - case.trials)]
+
+    def growing(self) -> list[int]:
+        """The trials that would confirm, or clear, a figure that is over its limit."""
         if any(each.confirmed for each in self.growth):
             return []
         at_once = _CONFIRMED_AT_ONCE + len(self.guarded) // _CASES_FOR_ONE_MORE
@@ -114,11 +117,27 @@ class Standing:
     @cached_property
     def growth(self) -> list[Growth]:
         """The cases whose tool calls or cost are well above the baseline's, the worst first."""
-        uses = counts.uses(self.db, self.stored, retries=True)
-        found: list[Growth] = []
-        for case in self.guarded:
-            found += self._growth_of(case.case_id, uses.get(case.position, ()))
+        found = [each for case in self._uses.items() for each in self._growth_of(*case)]
         return sorted(found, key=lambda each: (not each.confirmed, each.usual / each.now))
+
+    @property
+    def unreported(self) -> list[str]:
+        """The figures that the baseline holds and no reply gives any more."""
+        known = [self.policy.baseline.cases[case_id] for case_id in self._uses]
+        uses = [use for case in self._uses.values() for use in case]
+        return [
+            figure
+            for figure in ("tool_calls", "cost")
+            if any(getattr(case, figure) for case in known)
+            and all(getattr(use, figure) is None for use in uses)
+        ]
+
+    @cached_property
+    def _uses(self) -> dict[str, list[Use]]:
+        """A case that never passed has no usual figures: mending it may well take more calls."""
+        uses, known = counts.uses(self.db, self.stored, retries=True), self.policy.baseline.cases
+        answered = (case for case in self.guarded if case.position in uses)
+        return {c.case_id: uses[c.position] for c in answered if known[c.case_id].passes}
 
     def _growth_of(self, case_id: str, uses: Sequence[Use]) -> Iterator[Growth]:
         known, limits = self.policy.baseline.cases[case_id], self.policy.settings

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
 from msgspec.structs import replace
@@ -30,7 +30,7 @@ from trialbook.records.baseline import (
     GatePolicy,
 )
 from trialbook.records.case import PlannedCase
-from trialbook.records.errors import UsageError
+from trialbook.records.errors import UsageError, some_of
 from trialbook.records.progress import Progress
 from trialbook.records.run import RunOptions
 from trialbook.records.task import KINDS
@@ -41,6 +41,7 @@ from trialbook.store.references import find_run
 from trialbook.suite.baseline_file import baseline_path, file_hash, read_baseline
 from trialbook.suite.cases import Source, load_cases, suite_files
 from trialbook.suite.project import find_project
+from trialbook.system.git import commit_of
 
 File = str | os.PathLike[str] | None
 
@@ -74,6 +75,8 @@ async def agate(
         # With --case, it is no weakening that a case of the set is left out.
         whole_sets = () if choices.get("cases") else tags
         guard = guarding(recorded, cases, judge, unselected, whole_sets)
+        if not (tags or choices.get("cases")):
+            notes += _not_run(unselected)
         policy = GatePolicy(guard, project.settings.gate, allow_inconclusive, notes=tuple(notes))
         old = None if live is None else session.choose_agent(live, None)
         if old and (old.identity.name, old.identity.hash) == (
@@ -98,13 +101,14 @@ def gate_run(
     root, recorded = project.root, read_baseline(baseline_path(project.root, baseline))
     with open_database(project.database) as connection:
         stored = find_run(connection, run, root)
-        cases = _hashed_cases(runs.planned_cases(connection, stored), stored)
-        suite = [root / each for each in stored.run.options.suite] or None
-        unselected = _unselected(root, suite, recorded, cases)
+        cases = _hashed_cases(connection, stored)
+        unselected = _unselected(root, _suite_of(stored, root), recorded, cases)
         guard = guarding(recorded, cases, stored.grading.judge, unselected)
-        standing = Standing(
-            connection, GatePolicy(guard, project.settings.gate, allow_inconclusive), stored
-        )
+        notes = _not_run(unselected)
+        if stored.run.git.sha != commit_of(root, "HEAD"):
+            notes.append(f"run {stored.run.id} was not made at the commit that is checked out")
+        policy = GatePolicy(guard, project.settings.gate, allow_inconclusive, notes=tuple(notes))
+        standing = Standing(connection, policy, stored)
         unfinished = None if counts.is_finished(connection, stored) else "the run is unfinished"
         return gate_result(standing, root, unfinished or counts.first_ungraded(connection, stored))
 
@@ -131,45 +135,33 @@ async def abaseline(
     earlier = _earlier(path, afresh)
     async with Session(project, progress) as session:
         options, (setup,), cases, left_out = await prepare(session, [agent], suite, **choices)
-        reasons = {each.case.id: "recorded afresh" if earlier else "new" for each in cases}
-        removed, tried = [], []
-        if earlier:
+        policy = _recording_all(root, path, earlier, suite, cases, trials, (*notes, *left_out))
+        if policy.earlier and not afresh:
+            known, least = policy.earlier.cases, trials if repeats else FEWEST_TRIALS
             judge = session.ladder.identity if session.ladder else None
-            unselected = _unselected(root, suite, earlier, cases)
-            removed = drift_of(earlier, cases, judge, unselected).removed
-            earlier = recording.kept(earlier, cases, removed)
-        if earlier and not afresh:
-            least = trials if repeats else FEWEST_TRIALS
-            lookup = session.open(create=True), earlier, cases, judge, setup.identity.name
-            selected, reasons = reasons, recording.reasons_to_record(*lookup, least)
-            tried = [c for c in selected if c not in reasons and not earlier.cases[c].passes]
-        policy = BaselinePolicy(
-            *(os.path.relpath(path, root), file_hash(path), earlier, trials, reasons),
-            *(tuple(tried), tuple(removed), (*notes, *left_out)),
-        )
+            reasons = recording.reasons_to_record(
+                session.open(create=True), policy.earlier, cases, judge, setup.identity.name, least
+            )
+            tried = (c for c in policy.reasons if c not in reasons and not known[c].passes)
+            policy = replace(policy, reasons=reasons, tried=tuple(tried))
         return await run_baseline(session, policy, setup, cases, options)
 
 
 def baseline_from_run(
     run: str = "latest", *, baseline: File = None, db: Database = None
 ) -> BaselineResult:
-    """Makes a stored run the whole baseline, calling no agent."""
+    """Records the cases of a stored run afresh from its trials, calling no agent."""
     project = find_project(db)
     root, path = project.root, baseline_path(project.root, baseline)
     with open_database(project.database) as connection:
         stored = find_run(connection, run, root)
         require_finished(connection, stored)
-        cases = _hashed_cases(runs.planned_cases(connection, stored), stored)
+        cases = _hashed_cases(connection, stored)
         fewest = min(tally.trials for tally in counts.tallies(connection, stored))
         trials, notes = _trials_for_baseline(fewest)
-        reasons = {each.case.id: "recorded afresh" for each in cases}
-        earlier = _earlier(path, afresh=True)
-        removed = tuple(c for c in (earlier.cases if earlier else ()) if c not in reasons)
-        earlier = earlier and recording.kept(earlier, cases, removed)
-        file = os.path.relpath(path, root)
-        policy = BaselinePolicy(file, None, earlier, trials, reasons, (), removed, notes)
-        result = conclude(connection, root, policy, stored)
-        return replace(result, agent_calls=0)
+        earlier, suite = _earlier(path, afresh=True), _suite_of(stored, root)
+        policy = _recording_all(root, path, earlier, suite, cases, trials, notes)
+        return replace(conclude(connection, root, policy, stored), agent_calls=0)
 
 
 async def carry_on(
@@ -180,6 +172,38 @@ async def carry_on(
     if isinstance(policy, GatePolicy):
         return await resume_gate(session, policy, found, options, agent)
     return await resume_baseline(session, policy, found, options, agent) if policy else None
+
+
+def _recording_all(
+    root: Path,
+    path: Path,
+    earlier: Baseline | None,
+    suite: Suite,
+    cases: Sequence[PlannedCase],
+    trials: int,
+    notes: tuple[str, ...],
+) -> BaselinePolicy:
+    """Of the earlier baseline, only the cases that have left the suite are dropped."""
+    removed = []
+    if earlier:
+        removed = drift_of(earlier, cases, None, _unselected(root, suite, earlier, cases)).removed
+    return BaselinePolicy(
+        file=os.path.relpath(path, root),
+        file_hash=file_hash(path),
+        earlier=earlier and recording.kept(earlier, cases, removed),
+        repeats=trials,
+        reasons={each.case.id: "recorded afresh" if earlier else "new" for each in cases},
+        removed=tuple(removed),
+        notes=notes,
+    )
+
+
+def _suite_of(stored: runs.StoredRun, root: Path) -> Suite:
+    return [root / each for each in stored.run.options.suite] or None
+
+
+def _not_run(unselected: set[str]) -> list[str]:
+    return [f"in the baseline, but not run: {some_of(sorted(unselected))}"] if unselected else []
 
 
 def _unselected(
@@ -199,10 +223,12 @@ def _unselected(
 
 def _earlier(path: Path, afresh: bool) -> Baseline | None:
     """A file that cannot be read is replaced only when that is asked for."""
-    if path.exists():
-        with suppress(*[UsageError] * afresh):
-            return read_baseline(path, allow_thin=True)
-    return None
+    try:
+        return read_baseline(path, allow_thin=True) if path.exists() else None
+    except UsageError:
+        if afresh:
+            return None
+        raise
 
 
 def _trials_for_baseline(repeats: int | None) -> tuple[int, tuple[str, ...]]:
@@ -217,7 +243,8 @@ def _trials_for_baseline(repeats: int | None) -> tuple[int, tuple[str, ...]]:
     return min(repeats, MOST_TRIALS), (capped,) * (repeats > MOST_TRIALS)
 
 
-def _hashed_cases(cases: list[PlannedCase], stored: runs.StoredRun) -> list[PlannedCase]:
+def _hashed_cases(db: Connection, stored: runs.StoredRun) -> list[PlannedCase]:
+    cases = runs.planned_cases(db, stored)
     if not all(each.input_hash for each in cases):
         raise UsageError(
             f"run {stored.run.id} holds imported results, whose cases are unknown; "

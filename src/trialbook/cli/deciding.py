@@ -111,7 +111,8 @@ def _from_run(function: Callable[..., Any], run: str, arguments: dict[str, Any])
 
 def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoReturn:
     from trialbook.analysis.gate import GateResult
-    from trialbook.report.gate import baseline_lines, gate_lines
+    from trialbook.report.baseline import baseline_lines
+    from trialbook.report.gate import gate_lines
 
     if isinstance(result, GateResult):
         publish(result)

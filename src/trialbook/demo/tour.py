@@ -15,8 +15,9 @@ from trialbook.api.running import run
 from trialbook.demo.coding import coding_step
 from trialbook.records.base import to_json
 from trialbook.records.errors import UsageError
+from trialbook.report.baseline import baseline_lines
 from trialbook.report.comparison import comparison_lines
-from trialbook.report.gate import baseline_lines, gate_lines
+from trialbook.report.gate import gate_lines
 from trialbook.report.run import run_lines
 from trialbook.store.database import keep_out_of_git
 from trialbook.system.git import ask_git

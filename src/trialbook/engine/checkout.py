@@ -1,17 +1,18 @@
 """The agent as it was at another commit, in a clone of its own. The user's tree is only read."""
 
+import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from trialbook.agents.choose import settings_for
-from trialbook.records.errors import UsageError
+from trialbook.records.errors import RunStopped, UsageError, describe
 from trialbook.records.settings import AgentSettings
 from trialbook.suite.project import SETTINGS_FILE, Project
 from trialbook.suite.settings_file import read_settings
@@ -19,7 +20,7 @@ from trialbook.system.git import ask_git
 from trialbook.system.ports import PORT_VARIABLE
 
 # What an agent needs and git does not hold. Build output is not among it: that would be today's.
-_LENT = (".venv", "venv", "node_modules", ".env")
+_LENT = (".env", ".venv", "venv", "node_modules")
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
@@ -31,22 +32,32 @@ class Checkout:
     def project_at(self, commit: str, name: str, agent: AgentSettings, *, tasks: bool) -> Project:
         """Checks the commit out. The project has one agent: by that commit's settings, or else by
         today's, which are `agent`. Raises UsageError if there is nothing to run."""
-        for step in (("clean", "-ffdxq"), ("checkout", "--force", "--detach", commit)):
+        clean = ("clean", "-ffdxq", *(f"--exclude={each}" for each in _LENT))
+        for step in (clean, ("checkout", "--force", "--detach", commit)):
             if ask_git(self._clone, *_NO_HOOKS, *step) is None:
                 raise UsageError(f"`git {step[0]}` failed")
         if not self.root.is_dir():
             raise UsageError("the project's folder did not exist yet")
         shutil.rmtree(self.root / "evals" / "tasks", ignore_errors=True)  # They hold the answers.
-        for source, target in {self._top: self._clone, self._today.root: self.root}.items():
-            for each in _LENT:
-                if (source / each).exists():
-                    with suppress(FileExistsError):
-                        (target / each).symlink_to(source / each)
         if (self.root / SETTINGS_FILE).is_file():
             then = read_settings(self.root / SETTINGS_FILE).agents.get(name)
             agent = then if then and _is_in_the_tree(then) else agent
+        self._lend(_LENT if agent.start or agent.command else _LENT[:1])
         settings = replace(self._today.settings, agents={name: self._isolated(agent, tasks)})
         return self._today._replace(root=self.root, settings=settings)
+
+    def _lend(self, names: Sequence[str]) -> None:
+        """Copies, made once. Through a link, `npm ci` or `uv run` would rewrite the user's own,
+        and a workspace package in node_modules would be today's at every commit."""
+        for source, target in {self._top: self._clone, self._today.root: self.root}.items():
+            for name in (name for name in names if not os.path.lexists(target / name)):
+                try:
+                    if (source / name).is_dir():
+                        shutil.copytree(source / name, target / name, symlinks=True)
+                    elif (source / name).is_file():
+                        shutil.copy(source / name, target / name)
+                except OSError as error:
+                    raise RunStopped(f"{name} could not be copied: {describe(error)}") from None
 
     def _isolated(self, agent: AgentSettings, tasks: bool) -> AgentSettings:
         if agent.python:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trialbook.agents.choose import AgentSetup, AgentSpec
+from trialbook.analysis.drift import guarding
 from trialbook.analysis.gate import GateResult, gate_result
 from trialbook.analysis.standing import Standing
 from trialbook.engine.adaptive import follow
@@ -49,7 +50,10 @@ async def resume_gate(
 
     db = session.db
     live = runs.run_by_id(db, policy.live) if policy.live else None
-    if (standing := Standing(db, policy, runs.newest_grading(db, found.key), live)).is_over:
+    stored = runs.newest_grading(db, found.key)
+    # `grade` may have given the run looser checks, or another judge, since it began.
+    guarding(policy.baseline, runs.planned_cases(db, stored), stored.grading.judge, ())
+    if (standing := Standing(db, policy, stored, live)).is_over:
         return gate_result(standing, session.project.root)
     jobs = [await take_up(session, found, options, agent, errors=True, growing=True)]
     if live:

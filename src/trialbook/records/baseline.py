@@ -36,7 +36,7 @@ class BaselineCase(Table, frozen=True, kw_only=True):
 
 
 class Baseline(Table, frozen=True, kw_only=True):
-    """`agent` is as it was when all the cases were last recorded. `judge` names the models."""
+    """`recorded_at` and `agent` are of the last recording of all cases. `judge` names models."""
 
     format: int
     recorded_at: str

@@ -1,9 +1,8 @@
-"""The gate's decision, and a recorded baseline, on the console."""
+"""The gate's decision, on the console."""
 
 import shlex
 from collections.abc import Iterator
 
-from trialbook.analysis.baseline import BaselineResult
 from trialbook.analysis.gate import GatedCase, GateResult
 from trialbook.analysis.standing import Growth
 from trialbook.records.errors import some_of
@@ -11,7 +10,7 @@ from trialbook.report.comparison import change_lines, difference
 from trialbook.report.run import calibration_line
 from trialbook.report.text import counted, dollars, one_line, percent, short_sha
 
-_MOST_CASES = 20
+MOST_CASES = 20
 
 
 def gate_lines(result: GateResult) -> Iterator[str]:
@@ -24,8 +23,8 @@ def gate_lines(result: GateResult) -> Iterator[str]:
     }
     listed = [c for c in named if c not in grown or cases[c].reason]
     listed.sort(key=lambda case_id: named[case_id] != "FAIL")
-    yield from _at_most([f"{named[c]} {case_line(cases[c])}" for c in listed])
-    yield from _at_most([growth_line(each) for each in result.growth])
+    yield from at_most([f"{named[c]} {case_line(cases[c])}" for c in listed])
+    yield from at_most([growth_line(each) for each in result.growth])
     if "SUSPECT" in named.values():
         yield "a SUSPECT is a lead, not a finding"
     if result.difference is not None and result.interval:
@@ -83,8 +82,10 @@ def _what_next(result: GateResult, cases: dict[str, GatedCase], listed: list[str
     if result.failed_new_cases:
         yield "a new case must pass every trial; `trialbook baseline` accepts it as it is"
     if result.verdict == "inconclusive":
+        # Recorded here, the thicker baseline would take in the very drop that is in doubt.
         yield (
-            "too noisy to tell; add cases, or thicken the baseline: trialbook baseline --repeats 10"
+            "too few trials to tell; add cases, or run `trialbook baseline --repeats 10` on a "
+            "commit that is known to be good"
             + ("; let through by --allow-inconclusive" if not result.exit_code else "")
         )
     if result.verdict == "regressed":
@@ -96,41 +97,7 @@ def _what_next(result: GateResult, cases: dict[str, GatedCase], listed: list[str
         yield f"transcripts: trialbook show {result.run_id} {one_line(shlex.quote(listed[0]))}"
 
 
-def baseline_lines(result: BaselineResult) -> Iterator[str]:
-    file, calls = one_line(result.file), counted(result.agent_calls, "agent call")
-    if result.refused:
-        yield f"baseline not recorded: {one_line(result.refused)}"
-        yield f"{file} is as it was" + f"; trials: trialbook show {result.run_id}" * bool(
-            result.run_id
-        )
-        return
-    yield (
-        f"{f'wrote {file}' if result.written else f'{file} is up to date'}: "
-        f"{counted(result.cases, 'case')}, pass rate {percent(result.pass_rate)}; "
-        f"{len(result.recorded):,} recorded in {calls}"
-    )
-    whole = len(result.recorded) == result.cases
-    lines = []
-    for case in result.recorded:
-        lower = case.passes < case.trials
-        if lower or not whole:
-            was = f"{case.earlier_passes}/{case.earlier_trials} -> " if case.earlier_trials else ""
-            lines.append(
-                f"  {one_line(case.case_id)}  {was}{case.passes}/{case.trials}  {case.why}"
-            )
-    yield from _at_most(lines)
-    if result.removed:
-        yield one_line(f"removed: {some_of(result.removed, _MOST_CASES)}")
-    if result.unguarded_cases:
-        yield one_line(f"unguarded, as they never passed: {some_of(result.unguarded_cases)}")
-    if result.judged:
-        yield calibration_line(result.calibration)
-    yield from (f"note: {one_line(note)}" for note in result.notes)
-    if result.written:
-        yield "commit the file; `trialbook gate` compares against it"
-
-
-def _at_most(lines: list[str]) -> Iterator[str]:
-    yield from lines[:_MOST_CASES]
-    if len(lines) > _MOST_CASES:
-        yield f"and {len(lines) - _MOST_CASES:,} more; --json lists them all"
+def at_most(lines: list[str]) -> Iterator[str]:
+    yield from lines[:MOST_CASES]
+    if len(lines) > MOST_CASES:
+        yield f"and {len(lines) - MOST_CASES:,} more; --json lists them all"

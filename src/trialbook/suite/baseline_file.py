@@ -62,9 +62,11 @@ def write_baseline(path: Path, baseline: Baseline) -> bool:
         for case_id, case in sorted(fields.pop("cases").items())
     )
     head = json.dumps(fields, indent=2, ensure_ascii=False).removesuffix("\n}")
-    before = file_hash(path)
-    write_text(path, f'{head},\n  "cases": {{\n{cases}\n  }}\n}}\n')
-    return file_hash(path) != before
+    text = f'{head},\n  "cases": {{\n{cases}\n  }}\n}}\n'
+    if path.is_file() and path.read_text("utf-8-sig", "replace") == text:  # Even with CRLF.
+        return False
+    write_text(path, text)
+    return True
 
 
 def file_hash(path: Path) -> str | None:
