@@ -3,6 +3,7 @@ from pytest import approx
 
 from batch_server import BatchProvider
 from mock_judges import CHEAP, STRICT, judge_with, passes_good, reading, run_answers
+from projects import numbered
 from servers import Response
 from trialbook.api.reading import sql
 
@@ -70,3 +71,12 @@ def test_a_batch_is_collected_later_and_paid_for_once(project, provider, run, co
     audit = result.get("audit", result)
     assert (len(batches.batched), batches.direct, audit["agreed"]) == (9, [], 9)
     assert (audit["cost"], audit["strict_cost"]) == approx((0.0405, 0.09))
+
+
+def test_a_gate_on_a_few_cases_is_not_the_run_to_audit_or_review(project, agent, provider):
+    project.cases(*numbered(2, rubric="x", tags="smoke"), {"id": "z", "input": "z", "rubric": "x"})
+    project.cli("baseline", code=0)
+    whole = project.json("gate", "--allow-inconclusive", code=0)["run_id"]
+    project.cli("gate", "--set", "smoke", "--allow-inconclusive", code=0)
+
+    assert project.json("judge", "audit")["run_id"] == project.json("review")["run_id"] == whole

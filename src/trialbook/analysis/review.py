@@ -85,11 +85,17 @@ def sample_of(run_id: str, statuses: Mapping[Slot, Status]) -> Sample:
 
 
 def newest_judged(db: Connection) -> runs.StoredRun:
-    if (stored := next(judged.judged_runs(db), None)) is None:
+    """The gate on a few cases, as before each push, is taken only if there is no other."""
+    newest = None
+    for stored in judged.judged_runs(db):
+        if not (stored.run.kind == "gate" and stored.run.options.partial):
+            return stored
+        newest = newest or stored
+    if newest is None:
         raise UsageError(
             'no finished run has a verdict of a judge; give a case a "rubric", and `trialbook run`'
         )
-    return stored
+    return newest
 
 
 def require_judged(db: Connection, stored: runs.StoredRun) -> runs.StoredRun:
