@@ -263,10 +263,12 @@ def test_the_pages_say_what_the_gate_said_where_first_trials_alone_would_not(pro
 def test_a_tasks_trial_shows_its_diff_and_command_output_but_no_secret(project, app, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "canary-7f3a-canary")
     project.write("prices.py", "RATE = 1\n")
+    project.write("z.sql", "-- note\n")
     task = {"id": "raise-rate", "repo_ref": project.commit(), "prompt": "Raise the rate."}
     task["check"] = "echo wanted three; grep -q 'RATE = 3' prices.py"
     project.write("evals/tasks/raise-rate.yaml", json.dumps(task))
     edit = "cmd:echo RATE = 2 > prices.py; echo canary-7f3a-$(echo canary) > key.txt"
+    edit += "; echo ++ note > z.sql; head -c 30000 /dev/urandom > a.bin"
     project.cli("run", "--repeats", 1, "--agent", edit, code=1)
     project.cli("report", "--html", "task.html", code=0)
 
@@ -276,4 +278,6 @@ def test_a_tasks_trial_shows_its_diff_and_command_output_but_no_secret(project, 
         assert '<span class="deleted">-RATE = 1</span><span class="added">+RATE = 2</span>' in html
         assert re.search(r"exit 1 echo wanted .* m?s wanted three", text_of(html))
         assert "canary-7f3a-canary" not in html
+        assert "(a binary file)" in html and '<span class="added">+++ note</span>' in html
+    assert "task.html" not in project.git("status", "--short")
     assert app.get("run", search="canary-7f3a-canary").rows == []

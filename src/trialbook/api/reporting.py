@@ -12,9 +12,9 @@ from trialbook.analysis.transcripts import CaseTranscripts, transcripts_of
 from trialbook.api.reading import compare, reading
 from trialbook.records.errors import UsageError
 from trialbook.report.html.file import comparison_file, run_file
+from trialbook.store.database import keep_out_of_git
 from trialbook.store.references import find_runs
 from trialbook.suite.files import replacing
-from trialbook.suite.project import database_path
 
 if TYPE_CHECKING:
     from trialbook.api.arguments import Database
@@ -38,9 +38,9 @@ def report_html(
         raise UsageError("--common is for a comparison; name two runs")
     comparison = None if after is None else compare(run, after, common=common, db=db)
     target = Path(path).absolute()
+    if os.path.isfile(target) and target.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{path} would be overwritten; name a file that ends in .html")
     with reading(db) as (connection, root):
-        if target.resolve() == database_path(root, db).resolve():
-            raise UsageError(f"{path} is the database; name another file for the report")
         names = (comparison.before.run_id, comparison.after.run_id) if comparison else (run,)
         found = {s.run.id: s for name in names for s in find_runs(connection, name, root)}
 
@@ -54,4 +54,6 @@ def report_html(
                 results = [summarize(connection, stored) for stored in found.values()]
                 gates = {name: stored_gate(connection, root, each) for name, each in found.items()}
                 file.writelines(run_file(results, gates, story_of))
+    if target.is_file():  # Its transcripts are not redacted.
+        keep_out_of_git(target)
     return WrittenReport(str(target), list(found))

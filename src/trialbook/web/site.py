@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from markupsafe import Markup
 
-from trialbook.records.errors import StoreError, UsageError
+from trialbook.records.errors import TrialbookError, UsageError
 from trialbook.records.outside_json import whole_characters
 from trialbook.report.html.render import content_policy, templates
 from trialbook.web import (
@@ -106,8 +106,10 @@ class Site:
             page = view(visit)
         except UsageError as error:
             page = Page("problem.html", {"heading": "Not found", "problems": error.problems}, 404)
-        except StoreError as error:
-            page = Page("problem.html", {"heading": "Cannot be read", "problems": [error]}, 503)
+        except TrialbookError as error:
+            page = Page(
+                "problem.html", {"heading": "Cannot be read", "problems": [str(error)]}, 503
+            )
         if isinstance(page, Redirect):
             location = self.address(page.path, **page.query)
             return web.Response(status=303, headers={"Location": location})

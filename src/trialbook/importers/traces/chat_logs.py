@@ -147,7 +147,8 @@ def _turns(said: Sequence[Said], logs_calls: bool) -> tuple[Turn, ...]:
 
 def _step(step: Fields) -> Said:
     message = {"content": step.get("message"), "tool_calls": step.get("tool_calls")}
-    role = step["source"] if step.get("source") in ("user", "agent") else "system"
+    source = str(step.get("source")).strip().lower()
+    role = source if source in ("user", "agent", "assistant") else "system"
     (said,) = read_messages({"role": role, **message}, "assistant")
     results = objects(loose.fields(step.get("observation")).get("results"))
     attach_results(

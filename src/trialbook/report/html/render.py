@@ -1,6 +1,7 @@
 """The templates' environment. Whatever a template prints is escaped, and so is only ever text."""
 
 import json
+import re
 import shlex
 from base64 import b64encode
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from trialbook.report.run import calibration_line, grader
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _STYLE = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
+_BINARY_PATCH = re.compile(r"^GIT binary patch\n(?:(?!diff --git ).*\n)*", re.M)
 
 
 def templates(*folders: Path, longest_text: int, **names: Any) -> Environment:
@@ -65,6 +67,7 @@ def templates(*folders: Path, longest_text: int, **names: Any) -> Environment:
         "sha": text.short_sha,
         "share": "{:.2%}".format,
         "span": lambda interval: text.span(interval).replace("-", "\N{EN DASH}"),
+        "without_binary": lambda diff: _BINARY_PATCH.sub("(a binary file)\n", diff),
     }
     return environment
 
@@ -94,7 +97,7 @@ def _readable(value: object) -> str:
 
 
 def _diff_lines(diff: str) -> Iterator[tuple[str, str]]:
-    in_hunk = False
+    in_hunk, is_watched = False, not diff.startswith("diff --git ")
     lines = diff.replace("\r\n", "\n").removesuffix("\n").split("\n")
     for line, following in pairwise([*lines, ""]):
         if line.startswith("diff --git "):
@@ -103,7 +106,7 @@ def _diff_lines(diff: str) -> Iterator[tuple[str, str]]:
         elif line.startswith("@@"):
             in_hunk = True
             yield "hunk", line
-        elif line.startswith("--- ") and following == f"+++ {line[4:]}":  # A watched thing's.
+        elif is_watched and line.startswith("--- ") and following == f"+++ {line[4:]}":
             in_hunk = False
             yield "file", line[4:]
         elif in_hunk:
