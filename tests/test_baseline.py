@@ -150,6 +150,7 @@ def test_a_stored_run_of_some_cases_leaves_the_others_guarded(project, shop):
 
 
 def test_two_branches_that_each_record_a_case_merge_cleanly(project, shop):
+    project.commit()
     shop.record()
     project.commit()
     for branch, case in (("one", "c1"), ("two", "c4")):

@@ -149,7 +149,8 @@ def test_a_trial_shows_its_conversation_tool_calls_and_each_verdict(shop, app):
     assert 'tool refund {"order":41822}' in refund
     assert "Result sent $40" in refund
     assert re.findall(
-        r"(cheap|strict) judge, high confidence The reply is polite. it is curt", polite
+        r"(cheap|strict) judge, high confidence(?:, cached)? The reply is polite. it is curt",
+        polite,
     ) == ["cheap", "strict"]
 
 

@@ -38,7 +38,7 @@ def report_html(
         raise UsageError("--common is for a comparison; name two runs")
     comparison = None if after is None else compare(run, after, common=common, db=db)
     target = Path(path).absolute()
-    if os.path.isfile(target) and target.suffix.lower() not in (".html", ".htm"):
+    if target.is_file() and target.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{path} would be overwritten; name a file that ends in .html")
     with reading(db) as (connection, root):
         names = (comparison.before.run_id, comparison.after.run_id) if comparison else (run,)

@@ -67,7 +67,8 @@ def _globs(value: Any) -> tuple[str, ...]:
     """A glob that fits nothing would protect nothing, and nobody would notice."""
     if braced := next((glob for glob in _several(value) if "{" in glob and "," in glob), None):
         raise ValueError(f'takes no braces, as in "{braced}"; list each glob')
-    return tuple(glob.replace("\\", "/") for glob in values.names(value))
+    globs = (glob.strip() for each in _several(value) for glob in each.split(","))
+    return tuple(glob.replace("\\", "/") for glob in globs if glob)
 
 
 def _allowed(value: Any) -> tuple[str, ...]:
