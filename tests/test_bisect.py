@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import venv
 
 import pytest
 
@@ -59,6 +60,7 @@ def commits(project, count, changes=()):
 def good(project, tmp_path, monkeypatch):
     (tmp_path / "counts").mkdir()
     monkeypatch.setenv("COUNTS", str(tmp_path / "counts"))
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     project.cases(*numbered(6))
     project.write("agent.py", AGENT)
     project.write("server.py", SERVER)
@@ -206,3 +208,73 @@ def test_installed_packages_are_the_commits_own_and_the_users_are_only_read(proj
 
     assert project.json("bisect", good, "--agent", SHELL, code=0)["commit"] == shas[1]
     assert not (project.root / "node_modules/installed").exists()
+
+
+@pytest.fixture
+def packaged(project, good):
+    """The agent's word is in a package that only an editable install makes importable."""
+    project.write(".gitignore", "__pycache__\nenv\n.env*")
+    project.write("libs/words/word.py", "WORD = 'ok'")
+    project.write("src/__init__.py", "")
+    project.write("src/json.py", "raise SystemExit('this is not the standard library')")
+    project.write(
+        "agent.py", "from word import WORD\nanswer = lambda q: WORD if q == 'q2' else 'ok'"
+    )
+    project.cases(*numbered(3))
+
+
+def virtual_environment(place, editable):
+    """With an `install` script that acts, as pip does, on the environment of its first line."""
+    venv.create(place, symlinks=True)
+    (packages,) = place.glob("lib/*/site-packages")
+    (packages / "words.pth").write_text(f"{editable}\n")
+    script = place / "bin/install"
+    script.write_text(f"#!{place}/bin/python\nimport sys\nopen(sys.prefix + '/installed', 'w')")
+    script.chmod(0o755)
+    return packages
+
+
+def finds_the_changed_word(project):
+    good = project.commit()
+    shas = commits(project, 2, {1: {"libs/words/word.py": "WORD = 'no'"}})
+    return project.json("bisect", good, code=0)["commit"] == shas[1]
+
+
+@pytest.mark.parametrize(
+    ("place", "activated", "start"),
+    [
+        ("libs/env", False, "libs/env/bin/install && libs/env/bin/python -E server.py"),
+        ("env", False, ". env/bin/activate && install && python server.py"),
+        ("env", True, "install && $VIRTUAL_ENV/bin/install && python server.py"),
+        ("../elsewhere", True, "install && python server.py"),
+    ],
+)
+def test_a_virtual_environment_runs_the_commits_code_and_is_only_read(
+    project, packaged, monkeypatch, place, activated, start
+):
+    place = (project.root / place).resolve()
+    virtual_environment(place, project.root / "libs/words")
+    if activated:
+        monkeypatch.setenv("VIRTUAL_ENV", str(place))
+        monkeypatch.setenv("PATH", str(place / "bin"), prepend=":")
+    project.settings(STARTED.replace(f"{sys.executable} -S server.py", start))
+
+    assert finds_the_changed_word(project)
+    assert not (place / "installed").exists()
+
+
+def test_an_editable_install_is_redirected_in_an_environment_that_is_not_copied(
+    project, packaged, tmp_path
+):
+    from setuptools.command.editable_wheel import _finder_template
+
+    packages = virtual_environment(tmp_path / "conda", "import __editable___w as f; f.install()")
+    finder = _finder_template("w", {"word": str(project.root / "libs/words/word")}, {})
+    (packages / "__editable___w.py").write_text(finder)
+    (packages / "sitecustomize.py").write_text("import os; os.environ['CUSTOMIZED'] = '1'")
+    project.write("server.py", f"import os; assert os.environ['CUSTOMIZED']\n{SERVER}")
+    project.write("libs/.env.local", "")
+    start = f"test -f libs/.env.local && {tmp_path}/conda/bin/python"
+    project.settings(STARTED.replace(f"{sys.executable} -S", start))
+
+    assert finds_the_changed_word(project)
