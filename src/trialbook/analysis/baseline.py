@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 from statistics import median
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -61,6 +62,11 @@ class BaselineResult(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
 
 
+class Refusal(NamedTuple):
+    reason: str
+    exit_code: int
+
+
 def reasons_to_record(
     db: Connection,
     earlier: Baseline,
@@ -106,15 +112,15 @@ def recorded_counts(db: Connection, stored: StoredRun, policy: BaselinePolicy) -
     return [*(case for case in direct if case.case_id not in tried), *second_chances]
 
 
-def refusal(recorded: Sequence[CaseCounts], baseline: Baseline) -> tuple[str, int] | None:
-    """Why these trials would make a baseline that lets anything through, and the exit code."""
+def refusal(recorded: Sequence[CaseCounts], baseline: Baseline) -> Refusal | None:
+    """Why these trials would make a baseline that lets anything through."""
     trials, errors = sum(c.trials for c in recorded), sum(c.agent_errors for c in recorded)
     if ungraded := [case.case_id for case in recorded if case.ungraded]:
-        return f"the judge or the harness erred on {some_of(ungraded)}", 3
+        return Refusal(f"the judge or the harness erred on {some_of(ungraded)}", 3)
     if 2 * errors > trials:
-        return f"{errors:,} of the {trials:,} trials ended in an error of the agent", 3
+        return Refusal(f"{errors:,} of the {trials:,} trials ended in an error of the agent", 3)
     if not any(case.passes for case in baseline.cases.values()):
-        return "no trial passed, so it would guard nothing", 1
+        return Refusal("no trial passed, so it would guard nothing", 1)
     return None
 
 

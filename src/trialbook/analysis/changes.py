@@ -91,8 +91,9 @@ def _code_change(root: Path, before: Origin, after: Origin) -> Change | None:
     }
     if not (others := [file for file in files if file not in watched]):
         return None
-    places = [f"in {commits}"] * (before.commit != after.commit)
-    places += ["in uncommitted work"] * bool(before.uncommitted or after.uncommitted)
+    places = [f"in {commits}"] if before.commit != after.commit else []
+    if before.uncommitted or after.uncommitted:
+        places.append("in uncommitted work")
     return Change("code", f"{some_of(others)} changed {' or '.join(places)}")
 
 

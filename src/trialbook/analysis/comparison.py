@@ -1,6 +1,6 @@
 """Whether two runs differ, on which cases, and what else differs between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import fsum
 from pathlib import Path
 from sqlite3 import Connection
@@ -120,7 +120,7 @@ def compare_runs(
     test = paired_test([(old.tally, new.tally) for old, new in held.pairs])
     old_uses, new_uses = counts.uses(db, before), counts.uses(db, after)
     uses = [
-        (mean_use(old_uses.get(old.position, ())), mean_use(new_uses.get(new.position, ())))
+        (_mean_use(old_uses.get(old.position, ())), _mean_use(new_uses.get(new.position, ())))
         for old, new in held.pairs
     ]
     proven = dict.fromkeys(test.regressed, "regressed") | dict.fromkeys(test.improved, "improved")
@@ -156,19 +156,21 @@ def calibration_of(db: Connection, stored: StoredRun) -> Calibrated | None:
     return calibrated(db, judge.hash) if judge else None
 
 
-def mean_use(uses: Sequence[Use]) -> Use:
-    known = (
-        [figure for figure in column if figure is not None] for column in zip(*uses, strict=True)
-    )
-    return (
-        Use(*(fmean(each) if each else None for each in known)) if uses else Use(None, None, None)
+def _mean_use(uses: Sequence[Use]) -> Use:
+    return Use(
+        tool_calls=_mean_of_known(use.tool_calls for use in uses),
+        cost=_mean_of_known(use.cost for use in uses),
+        seconds=_mean_of_known(use.seconds for use in uses),
     )
 
 
-def example_of(
-    db: Connection, stored: StoredRun, position: int, *, passing: bool, retries: bool = False
-) -> Example:
-    slot, status, reason = counts.example(db, stored, position, passing=passing, retries=retries)
+def _mean_of_known(figures: Iterable[float | None]) -> float | None:
+    known = [figure for figure in figures if figure is not None]
+    return fmean(known) if known else None
+
+
+def _example(db: Connection, stored: StoredRun, position: int, *, passing: bool) -> Example:
+    slot, status, reason = counts.example(db, stored, position, passing=passing)
     trial = load_trial(db, stored, slot)
     calls = [call.name for call in trial.tool_calls] if trial.reports_tool_calls else None
     return Example(slot.repeat + 1, status, reason, clip(trial.output), calls)
@@ -177,7 +179,11 @@ def example_of(
 def _side(stored: StoredRun, tallies: Sequence[Tally]) -> Side:
     run = stored.run
     return Side(
-        *(run.id, run.started_at, run.git.sha, run.agent.name, stored.agent_model),
+        run_id=run.id,
+        ran_at=run.started_at,
+        git_sha=run.git.sha,
+        agent=run.agent.name,
+        agent_model=stored.agent_model,
         trials=sum(tally.trials for tally in tallies),
         pass_rate=rates.pass_rate(tallies),
         pass_pow_k=rates.pass_pow_k(tallies),
@@ -200,24 +206,27 @@ def _shifts(
     uses: Sequence[tuple[Use, Use]],
     proven: dict[int, str],
 ) -> list[CaseShift]:
-    """The proven first, and then the largest."""
-    found = []
-    for index, ((old, new), (old_use, new_use)) in enumerate(zip(held.pairs, uses, strict=True)):
-        rise = new.passes / new.trials - old.passes / old.trials
+    """The proven and the busier first, and then the largest."""
+    rises = [new.passes / new.trials - old.passes / old.trials for old, new in held.pairs]
+    found: dict[int, str] = {}
+    for index, (rise, (old_use, new_use)) in enumerate(zip(rises, uses, strict=True)):
         if rise:
-            shift = proven.get(index, "higher" if rise > 0 else "lower")
-            found.append((index not in proven, -abs(rise), rise, index, shift))
+            found[index] = proven.get(index, "higher" if rise > 0 else "lower")
         elif is_well_above(old_use.tool_calls, new_use.tool_calls, least_gap=2):
-            found.append((False, 0.0, rise, index, "busier"))
+            found[index] = "busier"
+
+    def rank(index: int) -> tuple[bool, float, float]:
+        return found[index] in ("higher", "lower"), -abs(rises[index]), rises[index]
 
     def side(stored: StoredRun, case: CaseCounts, use: Use, passing: bool) -> CaseSide:
         shown = len(shifts) < _MOST_EXAMPLES
-        example = example_of(db, stored, case.position, passing=passing) if shown else None
+        example = _example(db, stored, case.position, passing=passing) if shown else None
         return CaseSide(case.passes, case.trials, use.tool_calls, example)
 
     shifts: list[CaseShift] = []
-    for *_, rise, index, shift in sorted(found):
-        (old, new), (old_use, new_use) = held.pairs[index], uses[index]
-        sides = side(before, old, old_use, rise <= 0), side(after, new, new_use, rise >= 0)
-        shifts.append(CaseShift(old.case_id, shift, *sides))
+    for index in sorted(found, key=rank):
+        (old, new), (old_use, new_use), rise = held.pairs[index], uses[index], rises[index]
+        was = side(before, old, old_use, passing=rise <= 0)
+        now = side(after, new, new_use, passing=rise >= 0)
+        shifts.append(CaseShift(old.case_id, found[index], was, now))
     return shifts

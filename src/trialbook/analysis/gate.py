@@ -92,9 +92,6 @@ def gate_result(standing: Standing, root: Path, stopped: str | None = None) -> G
     regressed = _regressed(standing, odds) if verdict == "regressed" else []
     failed_new = [case.case_id for case in standing.new if case.failures]
     failing = set() if stopped else {*regressed, *failed_new}
-    exit_code = 3 if stopped else 1 if failing else EXIT_CODES[verdict]
-    if exit_code == 3 and not stopped and standing.policy.allow_inconclusive:
-        exit_code = 0
     changes = all_changes(db, root, baseline.agent, stored.origin)
     unreported = (
         f"the agent no longer reports its {figure.replace('_', ' ')}, so growth cannot be seen"
@@ -103,7 +100,7 @@ def gate_result(standing: Standing, root: Path, stopped: str | None = None) -> G
     both = [stored, standing.live] if standing.live else [stored]
     return GateResult(
         verdict=verdict,
-        exit_code=exit_code,
+        exit_code=3 if stopped else _exit_code(verdict, failing, standing.policy),
         stopped=stopped,
         run_id=stored.run.id,
         git_sha=stored.run.git.sha,
@@ -152,6 +149,12 @@ def _verdict(standing: Standing, by_first_tries: Finding | None) -> Finding:
     return "improved" if (verdict, by_first_tries) == ("unchanged", "improved") else verdict
 
 
+def _exit_code(verdict: Finding, failing: set[str], policy: GatePolicy) -> int:
+    if failing:
+        return 1
+    return 0 if verdict == "inconclusive" and policy.allow_inconclusive else EXIT_CODES[verdict]
+
+
 def _suspects(standing: Standing) -> dict[str, float]:
     if not (pairs := standing.pairs):
         return {}
@@ -176,8 +179,16 @@ def _regressed(standing: Standing, odds: dict[str, float]) -> list[str]:
 def _case(standing: Standing, case: CaseCounts, odds: float | None, failing: set[str]) -> GatedCase:
     known, reason = standing.policy.baseline.cases.get(case.case_id), None
     if case.failures or case.ungraded:
-        lookup = standing.db, standing.stored, case.position
-        *_, reason = counts.example(*lookup, passing=False, retries=True)
-    passes, trials = tally_of(known) if known else (None, None)
-    now = case.passes, case.passes + case.failures
-    return GatedCase(case.case_id, passes, trials, *now, odds, case.case_id in failing, reason)
+        _, _, reason = counts.example(
+            standing.db, standing.stored, case.position, passing=False, retries=True
+        )
+    return GatedCase(
+        case_id=case.case_id,
+        baseline_passes=known.passes if known else None,
+        baseline_trials=known.trials if known else None,
+        passes=case.passes,
+        trials=case.passes + case.failures,
+        odds=odds,
+        fails_gate=case.case_id in failing,
+        reason=reason,
+    )

@@ -127,12 +127,13 @@ def _marks(db: Connection, before: _Held, after: _Held) -> list[str]:
     return marks
 
 
-def _alike_by_id(db: Connection, *both: _Held) -> bool:
+def _alike_by_id(db: Connection, before: _Held, after: _Held) -> bool:
     """Imported results have no hashes, so only their ids can be seen to change."""
-    if all(held.stored.run.agent.hash for held in both):
+    if before.stored.run.agent.hash and after.stored.run.agent.hash:
         return False
-    old, new = (set(runs.case_ids(db, held.stored)) for held in both)
-    return old == new or both[0].position is not None
+    if before.position is not None:  # Both hold the one case that was asked about.
+        return True
+    return set(runs.case_ids(db, before.stored)) == set(runs.case_ids(db, after.stored))
 
 
 def _point(db: Connection, held: _Held, changed: list[str], series: int) -> Point:

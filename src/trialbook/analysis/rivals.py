@@ -30,6 +30,15 @@ def against_first(results: Sequence[RunResult]) -> list[Rival]:
         pairs = [(tallies[c.case_id], c.tally) for c in other.results if c.case_id in tallies]
         if pairs and first.finished and other.finished:
             test = paired_test(pairs)
-            figures = test.verdict, test.difference, test.interval, test.p_value
-            rivals.append(Rival(other.agent, first.agent, len(pairs), *figures))
+            rivals.append(
+                Rival(
+                    agent=other.agent,
+                    against=first.agent,
+                    cases=len(pairs),
+                    verdict=test.verdict,
+                    difference=test.difference,
+                    interval=test.interval,
+                    p_value=test.p_value,
+                )
+            )
     return rivals

@@ -79,10 +79,8 @@ async def agate(
             notes += _not_run(unselected)
         policy = GatePolicy(guard, project.settings.gate, allow_inconclusive, notes=tuple(notes))
         old = None if live is None else session.choose_agent(live, None)
-        if old and (old.identity.name, old.identity.hash) == (
-            setup.identity.name,
-            setup.identity.hash,
-        ):
+        new = setup.identity
+        if old and old.identity.name == new.name and old.identity.hash == new.hash:
             raise UsageError(
                 "--live names the agent under test; name the one that the baseline had"
             )
@@ -239,8 +237,10 @@ def _trials_for_baseline(repeats: int | None) -> tuple[int, tuple[str, ...]]:
             f"a baseline needs at least {FEWEST_TRIALS} trials of each case, not {repeats}: "
             "with fewer, the gate misses most regressions"
         )
-    capped = f"a baseline holds the first {MOST_TRIALS} trials of each case, not {repeats}"
-    return min(repeats, MOST_TRIALS), (capped,) * (repeats > MOST_TRIALS)
+    if repeats > MOST_TRIALS:
+        capped = f"a baseline holds the first {MOST_TRIALS} trials of each case, not {repeats}"
+        return MOST_TRIALS, (capped,)
+    return repeats, ()
 
 
 def _hashed_cases(db: Connection, stored: runs.StoredRun) -> list[PlannedCase]:

@@ -96,5 +96,5 @@ def conclude(
     assert baseline, "with no earlier baseline, every case is recorded"
     result = baseline_result(db, root, policy, baseline, stored, recorded)
     if unfit := refusal(recorded, baseline):
-        return replace(result, refused=unfit[0], exit_code=unfit[1])
+        return replace(result, refused=unfit.reason, exit_code=unfit.exit_code)
     return replace(result, written=write_baseline(root / policy.file, baseline))

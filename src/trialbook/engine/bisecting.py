@@ -92,7 +92,7 @@ class Bisection:
             recorded = counts.case_counts(session.db, stored)
             baseline = updated(session.db, None, stored, recorded)
         if unfit := refusal(recorded, baseline):
-            raise RunStopped(f"{commit[:7]} is not a good commit: {unfit[0]}")
+            raise RunStopped(f"{commit[:7]} is not a good commit: {unfit.reason}")
         return baseline
 
     async def _gate(self, commit: str, baseline: Baseline, *, is_end: bool = False) -> GateResult:
@@ -116,10 +116,9 @@ class Bisection:
         """One case that tells the ends apart is far cheaper to ask than the whole gate."""
         planned = {each.case.id: each for each in self._cases}
         grown = {each.case_id for each in gate.growth if each.confirmed}
-        suspects = [
-            c for c in dict.fromkeys(gate.suspects + gate.regressed_cases) if c not in grown
-        ]
-        for case in map(planned.__getitem__, suspects[: bisection.MOST_WITNESSES_TRIED]):
+        named = dict.fromkeys(gate.suspects + gate.regressed_cases)
+        suspects = [planned[case_id] for case_id in named if case_id not in grown]
+        for case in suspects[: bisection.MOST_WITNESSES_TRIED]:
             ends = []
             for commit in (good, bad):
                 async with self._at(commit) as (session, setup):

@@ -86,13 +86,13 @@ def change_lines(changes: Sequence[Change], cause: str) -> Iterator[str]:
 def agents_table(results: Sequence[RunResult]) -> list[str]:
     rivals = {rival.agent: rival for rival in against_first(results)}
     k = min(max(result.pass_pow_k) for result in results)
-    heading = ["agent", "model", "pass@1", *[f"pass^{k}"] * (k > 1), "cost", "median time"]
-    rows = [[*heading, "against the first", ""]]
+    figures = {1: "pass@1", k: f"pass^{k}"} if k > 1 else {1: "pass@1"}
+    rows = [["agent", "model", *figures.values(), "cost", "median time", "against the first", ""]]
     for result in results:
         against = ["" if result.finished else "UNFINISHED", ""]
         if rival := rivals.get(result.agent):
             against = [rival.verdict, difference(rival.difference, rival.interval)]
-        rates = [percent(result.pass_pow_k[each]) for each in sorted({1, k})]
+        rates = [percent(result.pass_pow_k[each]) for each in figures]
         spent = dollars(result.agent_cost), duration(result.median_seconds)
         rows.append([result.agent, result.agent_model or "unknown", *rates, *spent, *against])
     return table(rows)

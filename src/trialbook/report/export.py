@@ -17,11 +17,6 @@ from trialbook.store.archive import lines_of
 from trialbook.store.runs import StoredRun
 from trialbook.store.trials import load_trial, trial_rows
 
-_COLUMNS = (
-    *("run_id", "ran_at", "git_sha", "agent", "agent_model", "case_id", "repeat", "status"),
-    *("graded_by", "reason", "blame", "seconds", "cost", "input_tokens", "output_tokens"),
-    *("tool_calls", "output", "diff"),
-)
 _FORMULA = re.compile(r"\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
@@ -35,7 +30,11 @@ def write_runs(db: Connection, stored: StoredRun, file: TextIO) -> None:
 
 
 def write_csv(db: Connection, stored: StoredRun, file: TextIO) -> None:
-    csv.writer(file).writerows(map(_as_text, row) for row in _table(db, stored))
+    writer = csv.writer(file)
+    for number, row in enumerate(_table(db, stored)):
+        if number == 0:
+            writer.writerow(row.keys())
+        writer.writerow(map(_as_text, row.values()))
 
 
 def write_run(db: Connection, stored: StoredRun, file: TextIO) -> None:
@@ -49,25 +48,31 @@ def write_run(db: Connection, stored: StoredRun, file: TextIO) -> None:
 WRITERS = {"runs": write_runs, "csv": write_csv, "run": write_run}
 
 
-def _table(db: Connection, stored: StoredRun) -> Iterator[tuple[object, ...]]:
+def _table(db: Connection, stored: StoredRun) -> Iterator[dict[str, object]]:
     run, case_ids = stored.run, runs.case_ids(db, stored)
-    yield _COLUMNS
     for row in trial_rows(db, stored):
-        trial = load_trial(db, stored, Slot(*row[:3])) if row.attempt else None
-        yield (
-            *(run.id, run.started_at, run.git.sha, run.agent.name, stored.agent_model),
-            *(case_ids[row.position], row.repeat + 1, row.status, row.graded_by, row.reason),
-            *(
-                row.blame,
-                row.seconds,
-                row.cost,
-                row.input_tokens,
-                row.output_tokens,
-                row.tool_calls,
-            ),
-            trial and trial.output,
-            trial and trial.work and trial.work.shown_diff,
-        )
+        slot = Slot(row.position, row.repeat, row.attempt)
+        trial = load_trial(db, stored, slot) if row.attempt else None
+        yield {
+            "run_id": run.id,
+            "ran_at": run.started_at,
+            "git_sha": run.git.sha,
+            "agent": run.agent.name,
+            "agent_model": stored.agent_model,
+            "case_id": case_ids[row.position],
+            "repeat": row.repeat + 1,
+            "status": row.status,
+            "graded_by": row.graded_by,
+            "reason": row.reason,
+            "blame": row.blame,
+            "seconds": row.seconds,
+            "cost": row.cost,
+            "input_tokens": row.input_tokens,
+            "output_tokens": row.output_tokens,
+            "tool_calls": row.tool_calls,
+            "output": trial and trial.output,
+            "diff": trial and trial.work and trial.work.shown_diff,
+        }
 
 
 def _as_text(cell: object) -> object:

@@ -30,7 +30,7 @@ def _row(point: Point, one_case: bool) -> list[str]:
         point.run_id,
         moment(point.ran_at),
         point.kind,
-        short_sha(point.git_sha) + "+" * point.uncommitted,
+        short_sha(point.git_sha) + ("+" if point.uncommitted else ""),
         point.agent,
         point.agent_model or "unknown",
         f"{point.passed}/{point.trials}" if one_case else f"{point.passed_cases}/{point.cases}",

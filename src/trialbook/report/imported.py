@@ -14,14 +14,13 @@ def import_lines(result: ImportResult) -> Iterator[str]:
         yield headline(run)
         rate, interval = percent(run.pass_rate), span(run.interval)
         yield f"pass rate per trial (pass@1) {rate}, 95% interval {interval}"
-        if ks := list(run.pass_pow_k)[:_MOST_K] * (len(run.pass_pow_k) > 1):
+        if len(ks := list(run.pass_pow_k)[:_MOST_K]) > 1:
             figures = {"pass@k": run.pass_at_k, "pass^k": run.pass_pow_k}
             rows = ([name, *(percent(rates[k]) for k in ks)] for name, rates in figures.items())
             yield from table([["k", *ks], *rows])
     labels = f" and {counted(result.labels, 'label')}" if result.labels else ""
-    newest = (
-        f"; {'the newest is ' * (result.imported_runs > 1)}stored as {run.run_id}" if run else ""
-    )
+    stored_as = "the newest is stored as" if result.imported_runs > 1 else "stored as"
+    newest = f"; {stored_as} {run.run_id}" if run else ""
     yield f"imported {counted(result.imported_runs, 'run')}{labels}{newest}"
     if result.skipped_runs:
         yield f"passed over {counted(result.skipped_runs, 'run')} that the database held already"

@@ -41,8 +41,9 @@ def take_over(homemade: sqlite3.Connection, path: Path, converted: sqlite3.Conne
 
     SQLite does both copies, so each is all or nothing, and takes in a journal beside the file.
     """
-    names = (f"{path.name}-homemade{f'-{n}' * (n > 1)}.bak" for n in count(1))
-    backup = next(each for name in names if not (each := path.with_name(name)).exists())
+    backup, numbers = path.with_name(f"{path.name}-homemade.bak"), count(2)
+    while backup.exists():
+        backup = path.with_name(f"{path.name}-homemade-{next(numbers)}.bak")
     with closing(sqlite3.connect(backup)) as copy:
         homemade.backup(copy)
     keep_out_of_git(path)

@@ -31,7 +31,7 @@ def read_baseline(path: Path, *, allow_thin: bool = False) -> Baseline:
     text = read_text(path)
     if mark := re.search(r"^(<{7}|={7}|>{7})", text, re.MULTILINE):
         raise UsageError(
-            f"{name}:{text.count(chr(10), 0, mark.start()) + 1}: a merge conflict was left in it; "
+            f"{name}:{_line_at(text, mark.start())}: a merge conflict was left in it; "
             "keep either side, then run `trialbook baseline`"
         )
     try:
@@ -73,6 +73,10 @@ def file_hash(path: Path) -> str | None:
     return digest(path.read_bytes()) if path.is_file() else None
 
 
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
@@ -85,7 +89,7 @@ def _check_cases(name: str, text: str, cases: dict[str, Any], allow_thin: bool) 
     """Names the first case that is wrong, with its line."""
     for case_id, fields in cases.items():
         if problem := _problem(fields, allow_thin):
-            line = text.count("\n", 0, max(0, text.rfind(f"{_json(case_id)}:"))) + 1
+            line = _line_at(text, max(0, text.rfind(f"{_json(case_id)}:")))
             raise UsageError(f'{name}:{line}: case "{case_id}": {problem}')
 
 
@@ -93,7 +97,8 @@ def _problem(fields: Any, allow_thin: bool) -> str | None:
     try:
         case = msgspec.convert(fields, BaselineCase)
     except msgspec.ValidationError as error:
-        return f"{str(error).replace('`', chr(34)).replace('$.', '')}; {_REPAIR}"
+        problem = str(error).replace("`", '"').replace("$.", "")
+        return f"{problem}; {_REPAIR}"
     if case.passes > case.trials or case.trials > MOST_TRIALS:
         return f"{case.passes} passes in {case.trials} trials cannot have been recorded; {_REPAIR}"
     if case.trials < FEWEST_TRIALS and not allow_thin:

@@ -51,8 +51,12 @@ class Converted(NamedTuple):
     skipped: int
 
 
-# For each case of a run, its trials and then the person's verdict on it, if any.
-_Cases = dict[str, tuple[list[Row], list[Row]]]
+class _CaseRows(NamedTuple):
+    trials: list[Row]
+    people: list[Row]
+
+
+_Cases = dict[str, _CaseRows]
 
 
 def read_rows(name: str, stored: Iterable[Sequence[Any]]) -> list[Row]:
@@ -71,7 +75,7 @@ def read_rows(name: str, stored: Iterable[Sequence[Any]]) -> list[Row]:
 def add_history(db: Connection, rows: Sequence[Row], agent: str) -> Converted:
     added, labels, skipped = [], 0, 0
     for run_id, cases in _grouped(rows).items():
-        first = next(iter(cases.values()))[0][0]
+        first = next(iter(cases.values())).trials[0]
         if (own_id := _free_id(db, run_id, first.ran_at)) is None:
             skipped += 1
             continue
@@ -99,9 +103,13 @@ def _grouped(rows: Sequence[Row]) -> dict[str, _Cases]:
     in the last run before it at its commit. With no such trial, it is itself the result."""
     grouped: dict[str, _Cases] = {}
     at_commit: dict[tuple[str | None, str], list[Row]] = {}
+
+    def rows_of(run_id: str, case_id: str) -> _CaseRows:
+        return grouped.setdefault(run_id, {}).setdefault(case_id, _CaseRows([], []))
+
     for row in rows:
         if row.graded_by != HUMAN:
-            grouped.setdefault(row.run_id, {}).setdefault(row.case_id, ([], []))[0].append(row)
+            rows_of(row.run_id, row.case_id).trials.append(row)
             at_commit.setdefault((row.git_sha, row.case_id), []).append(row)
     graded = set(grouped)
     for row in (row for row in rows if row.graded_by == HUMAN):
@@ -109,7 +117,7 @@ def _grouped(rows: Sequence[Row]) -> dict[str, _Cases]:
         if run_id not in graded:
             alike = at_commit.get((row.git_sha, row.case_id), [])
             run_id = next((r.run_id for r in reversed(alike) if r.ran_at <= row.ran_at), run_id)
-        trials, people = grouped.setdefault(run_id, {}).setdefault(row.case_id, ([], []))
+        trials, people = rows_of(run_id, row.case_id)
         (people if trials else trials).append(row)
     return grouped
 

@@ -66,11 +66,9 @@ def add_passes(
 
 
 def as_passed(value: Any) -> bool | None:
-    return (
-        value
-        if type(value) is bool
-        else _WORDS.get(str(value).strip().lower(), values.truth(value))
-    )
+    if isinstance(value, bool):
+        return value
+    return _WORDS.get(str(value).strip().lower(), values.truth(value))
 
 
 def _entries(path: Path) -> Iterator[Entry]:
@@ -89,10 +87,8 @@ def _task(written: Any) -> tuple[str, list[bool]]:
         task = read_id(task)
     except ValueError as error:
         raise ValueError(f'"task" {error}') from None
-    if (
-        type(runs) in (int, float)
-        or not 0 < len(runs := values.items(runs, _BETWEEN_RUNS)) <= MAX_REPEATS
-    ):
+    runs = [] if type(runs) in (int, float) else values.items(runs, _BETWEEN_RUNS)
+    if not 0 < len(runs) <= MAX_REPEATS:
         raise ValueError(f'"runs" must be a list of 1 to {MAX_REPEATS:,} results')
     passes = []
     for each in runs:
