@@ -1,9 +1,7 @@
 """Handing coding trials to a cluster. Dask starts a lost worker's trials again on another."""
 
 import asyncio
-import io
 import os
-import tarfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +22,7 @@ from trialbook.records.settings import SandboxSettings
 from trialbook.records.task import File, SandboxKind, Task, Work
 from trialbook.records.trial import Problem
 from trialbook.records.verdict import Verdict
+from trialbook.suite.hidden import file_at
 from trialbook.workspace.cache import cache_folder
 from trialbook.workspace.trees import export_tree, tree_folder
 
@@ -99,10 +98,9 @@ class Cluster:
             workers = await self._client.nthreads()
             await asyncio.gather(*(self._send(coder.root, address) for address in workers))
         order = msgspec.msgpack.encode(replace(self._order, job=worker.Require(coder)))
+        answers = await self._client.run(worker.carry_out, order, on_error="return")
         problems = []
-        for address, answer in (
-            await self._client.run(worker.carry_out, order, on_error="return")
-        ).items():
+        for address, answer in answers.items():
             if isinstance(answer, BaseException):
                 problems.append(f"the worker {address} cannot run trialbook: {describe(answer)}")
             elif refusal := msgspec.msgpack.decode(answer, type=worker.Outcome).refusal:
@@ -145,9 +143,9 @@ class Cluster:
     async def _send(self, name: str, address: str) -> None:
         async def send() -> None:
             try:
-                archive = await asyncio.to_thread(_packed, self._parcels[name])
+                parcel = await asyncio.to_thread(_packed, self._parcels[name])
                 sent = await self._client.run(
-                    worker.receive, name, archive, workers=[address], on_error="return"
+                    worker.receive, name, parcel, workers=[address], on_error="return"
                 )
             finally:
                 del self._sent[name, address]
@@ -182,11 +180,14 @@ class Cluster:
 
 
 def _packed(contents: Contents) -> bytes:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", dereference=True) as parcel:
-        for name, path in sorted(contents.items()):
-            parcel.add(path, name)
-    return archive.getvalue()
+    """The files, and those in the folders, by their names in the parcel."""
+    files = {}
+    for name, top in contents.items():
+        walk = os.walk(top, followlinks=True)
+        inner = (Path(parent, each) for parent, _, names in walk for each in names)
+        for path in filter(Path.is_file, (top, *inner)):
+            files[str(name / path.relative_to(top))] = file_at(path)
+    return msgspec.msgpack.encode(files, order="sorted")
 
 
 def _is_lost(error: BaseException) -> bool:

@@ -1,9 +1,7 @@
 """What runs on a worker. Orders and results travel as plain records."""
 
 import asyncio
-import io
 import os
-import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +19,7 @@ from trialbook.records.task import File, SandboxKind, Task, Work
 from trialbook.records.verdict import Verdict
 from trialbook.system.variables import provider_secrets
 from trialbook.workspace.cache import cache_folder
+from trialbook.workspace.files import lay_into
 from trialbook.workspace.trees import publish
 
 
@@ -69,7 +68,9 @@ class _Client:
 
     def __init__(self, order: Order) -> None:
         self.secrets = provider_secrets()
-        self.workshop = Workshop(order.kind, order.settings, Path.cwd(), [], self.secrets)
+        # The root is hidden from sandboxes, and a service starts in "/", which holds all programs.
+        root = Path.home() if Path.cwd() == Path("/") else Path.cwd()
+        self.workshop = Workshop(order.kind, order.settings, root, [], self.secrets)
         self.running: set[asyncio.Task[Outcome]] = set()
 
     async def do(self, job: Attempt | Examine | Require) -> Outcome:
@@ -112,7 +113,9 @@ async def _carry_out(order: Order) -> Outcome:
         return Outcome(lacking=lacking, worker=get_worker().address)
     for name in order.parcels:
         os.utime(cache / name)
-    client = _clients.get(order.client) or _clients.setdefault(order.client, _Client(order))
+    if order.client not in _clients:
+        _clients[order.client] = _Client(order)
+    client = _clients[order.client]
     client.running.add(task := asyncio.create_task(client.do(order.job)))
     task.add_done_callback(client.running.discard)
     try:
@@ -121,12 +124,11 @@ async def _carry_out(order: Order) -> Outcome:
         return Outcome(refusal="it is shutting down") if order.client in _clients else Outcome()
 
 
-async def receive(name: str, archive: bytes) -> None:
+async def receive(name: str, parcel: bytes) -> None:
     def unpack() -> None:
         with TemporaryDirectory(dir=cache_folder(), prefix="x-") as scratch:
             (folder := Path(scratch, name)).mkdir()
-            with tarfile.open(fileobj=io.BytesIO(archive)) as parcel:
-                parcel.extractall(folder, filter="data")
+            lay_into(folder, None, msgspec.msgpack.decode(parcel, type=dict[str, File]))
             publish(folder, cache_folder() / name)
 
     await asyncio.to_thread(unpack)
