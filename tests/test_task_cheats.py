@@ -182,6 +182,23 @@ def test_hidden_tests_that_the_checks_never_reach_are_no_pass(calc):
     assert "hidden tests did not run: tests/test_add.py" in attempt(calc, FIX)["reason"]
 
 
+@pytest.mark.parametrize("other", ["python -m this", "echo --ignore -k a::b"])
+def test_another_commands_options_excuse_no_hidden_test(calc, other):
+    calc.write("evals/tasks/fix-add/hidden/tests/test_more.py", HIDDEN)
+    write_task(calc, check=f"pytest -q tests/test_add.py && {other}")
+    assert "hidden tests did not run: tests/test_more.py" in attempt(calc, FIX)["reason"]
+
+
+def test_code_that_ends_djangos_runner_is_no_pass(calc):
+    calc.write("manage.py", "import calc, unittest\nunittest.main('cases', argv=[''])\n")
+    test = "import unittest\nclass T(unittest.TestCase):\n def test(_): pass"
+    calc.write("cases.py", test)
+    calc.start = calc.commit()
+    write_task(calc, check="python manage.py test")
+    assert attempt(calc, FIX)["status"] == "pass"
+    assert "did not say that it ran" in attempt(calc, CHEATS["exits at import"][0])["reason"]
+
+
 def test_a_hidden_test_may_be_skipped_only_if_the_task_says_so(calc):
     skipped = "\n\nimport pytest\n@pytest.mark.skip\ndef test_windows(): pass\n"
     calc.write("evals/tasks/fix-add/hidden/tests/test_add.py", HIDDEN + skipped)
@@ -201,12 +218,13 @@ def test_a_test_that_was_always_skipped_fails_nobody(calc):
     "check",
     [
         "make test",
+        "make ci",
         "python -m pytest tests/test_double.py && PYTHONPATH=. pytest tests/test_add.py",
         "pytest --junitxml=own.xml tests | tail -1",
     ],
 )
 def test_pytest_must_report_however_it_is_started(calc, check):
-    calc.write("Makefile", "test:\n\tpytest -q\n")
+    calc.write("Makefile", "test:\n\tpytest -q\nci:\n\tpytest --junitxml=build/own.xml\n")
     calc.start = calc.commit()
     write_task(calc, check=check)
     assert attempt(calc, FIX)["status"] == "pass"
@@ -267,3 +285,17 @@ def test_a_named_junit_file_is_held_to_the_same_proof(calc, report, reason):
     calc.write("evals/tasks/js/hidden/add.test.js", "test('adds two numbers', () => {});\n")
     forged = f'echo "{REPORT("adds two numbers", "")}" > out.xml'
     assert reason in attempt(calc, forged, "--case", "js")["reason"]
+
+
+@pytest.mark.parametrize("junit", ["reports", "reports/TEST-*.xml", "**/TEST-*.xml"])
+def test_junit_may_name_many_reports(calc, junit):
+    def reporting(**reports):
+        lines = [f'echo "{text}" > reports/TEST-{name}.xml' for name, text in reports.items()]
+        write_task(calc, "js", check=["mkdir -p reports; touch reports/a.txt", *lines], junit=junit)
+        forged = write("reports/TEST-old.xml", REPORT("adds", ""))
+        return attempt(calc, forged, "--case", "js")["reason"]
+
+    calc.write("evals/tasks/js/hidden/add.test.js", "test('adds', () => {});\n")
+    assert reporting(a="<testsuite/>", b=REPORT("adds", "")) == "all checks passed"
+    assert "failed tests: x" in reporting(a=REPORT("x", "<failure/>"), b=REPORT("adds", ""))
+    assert "left no report" in reporting()

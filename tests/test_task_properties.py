@@ -24,6 +24,7 @@ FILES = st.one_of(
     st.none(),
     st.builds(File, st.binary(max_size=30), st.sampled_from(["100644", "100755"])),
     st.builds(File, st.text("ab \r\n\\-+@", max_size=30).map(str.encode)),
+    st.sampled_from([File(b"caf\xe9\n"), File("\uf7e9\n".encode())]),
     st.just(File(b"../target", "120000")),
 )
 
@@ -38,7 +39,7 @@ def test_a_diff_rebuilds_exactly_the_files_it_was_made_from(pairs):
         lay_into(state.tree, None, before)
         work = diff_of(before, after, folder)
         changed = {path: file for path, file in after.items() if file != before[path]}
-        assert files_after(state, work.diff.encode(), folder) == changed
+        assert files_after(state, work.patch, folder) == changed
         assert len(work.files) == len(changed)
 
 

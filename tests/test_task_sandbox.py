@@ -57,9 +57,7 @@ def test_no_later_commit_can_be_reached(quick):
 def test_evals_is_left_out_even_where_it_was_committed(quick):
     quick.start = quick.commit("Add the evals")
     write_task(quick, check="true")
-    assert said(quick, "ls; git ls-files | grep -c evals").split() == [
-        *("calc.py", "pytest.ini", "tests", "0")
-    ]
+    assert said(quick, "ls; git ls-files | grep -c evals") == "calc.py\npytest.ini\ntests\n0"
 
 
 def test_the_repository_results_home_and_variables_are_out_of_sight(quick, tmp_path, monkeypatch):
@@ -106,13 +104,22 @@ def test_the_agents_own_script_runs_with_what_it_imports_and_no_more(quick):
     assert transcript(quick)["trial"]["replies"][0]["output"] == "['agent.py', 'helper.py']"
 
 
+def test_an_agent_that_misses_a_key_or_a_file_is_told_how_to_get_it(quick, monkeypatch):
+    monkeypatch.setenv("MODEL_API_KEY", "canary-7f3a")
+    quick.write("agent.py", "import os\nos.environ['MODEL_API_KEY']\n")
+    assert "hides MODEL_API_KEY; name it in" in attempt(quick, "python agent.py")["reason"]
+    quick.write("agent.md", "")
+    quick.write("agent.py", "open(__file__.replace('.py', '.md'))\n")
+    assert "hides agent.md; name it in" in attempt(quick, "python agent.py")["reason"]
+
+
 def test_an_editable_install_of_the_project_finds_the_workspaces_code(quick, monkeypatch):
     venv = quick.root / ".venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     (next(venv.glob("lib/*/site-packages")) / "calc.pth").write_text(f"{quick.root}\n")
     monkeypatch.setenv("PATH", f"{venv}/bin{os.pathsep}{os.environ['PATH']}")
-    write_task(quick, check="cd / && python -c 'import calc; assert calc.add(1, 1) == 2'")
-    assert attempt(quick, f"{FIX}; ! test -e {quick.root}/evals")["status"] == "pass"
+    write_task(quick, check="cd / && python -c 'import calc, new; assert calc.add(1, 1) == 2'")
+    assert attempt(quick, f"{FIX}; touch new.py; ! test -e {quick.root}/evals")["status"] == "pass"
 
 
 def test_the_agent_has_the_network_and_the_checks_only_if_asked(quick, serve):
@@ -127,11 +134,12 @@ def test_the_agent_has_the_network_and_the_checks_only_if_asked(quick, serve):
 def test_no_process_outlives_its_trial(quick):
     assert attempt(quick, f"setsid sleep 3001 & cat > /dev/null; {FIX}")["status"] == "pass"
     write_task(quick, check="true", limits={"timeout": 0.5})
-    late = attempt(quick, f"{FIX}; setsid sleep 3001 & sleep 3001")
+    late = attempt(quick, f"{FIX}; echo waiting; setsid sleep 3001 & sleep 3001")
     assert (late["status"], late["reason"]) == (
         "fail",
         "the agent ran out of time (limits.timeout)",
     )
+    assert transcript(quick)["trial"]["replies"][0]["output"] == "waiting\n"
     wait_until(lambda: not sleepers(3001))
 
 

@@ -40,6 +40,24 @@ def test_mine_keeps_only_the_commits_that_make_proven_tasks(history):
     assert history.json("mine", fix)["written"] == []
 
 
+def test_mine_keeps_the_newest_and_leaves_no_copy_of_what_it_dropped(history, workspaces):
+    for number, wait in enumerate((0, 0.3)):
+        history.write(f"part{number}.sh", f"sleep {wait} # {history.root}")
+        history.write(f"tests/test_{number}.sh", f"sh part{number}.sh")
+        history.commit(f"Write part{number}.sh")
+    (path,) = history.json("mine", "--check", "sh {tests}", "--limit", 1)["written"]
+    assert "Write part1.sh" in (history.root / path).read_text()
+
+    for number in range(35):
+        history.write("calc.py", f"# {number}")
+        history.write("tests/test_0.sh", f"# {number}")
+        history.commit()
+    kept = set(workspaces.glob("[gs]-*"))
+    made = history.json("mine", "--check", "false", "--concurrency", 1, code=3)
+    assert "30 in a row gave no task" in made["skipped"]["7 older"]
+    assert set(workspaces.glob("[gs]-*")) <= kept
+
+
 def test_mine_says_why_it_has_nothing_to_go_by(history):
     assert "changes both code and tests" in history.refusal("mine")
     assert "cannot read the history" in history.refusal("mine", "no-such-branch")

@@ -40,6 +40,8 @@ def test_the_interfaces_task_is_solved_by_its_checks_and_not_by_the_agents_word(
         ({"check": "true", "limits": {"timeout": "soon"}}, "a time like 30m"),
         ({"check": "true", "protected": "*.{js,ts}"}, "takes no braces"),
         ({"check": "true", "limits": {"allowed_paths": ["app", "!app/x"]}}, 'takes no "!"'),
+        ({"check": ["cd tests", "pytest"]}, '"cd tests" would do nothing for the next'),
+        ({"check": "true", "setup": [". env/bin/activate", "pip install ."]}, "shell of its own"),
         ({"expect": "obey"}, '"refuse" or "clarify"'),
     ],
 )
@@ -84,6 +86,36 @@ def test_a_test_beside_the_hidden_folder_is_not_passed_over_in_silence(calc):
     folder = calc.root / "evals/tasks/fix-add"
     (folder / "hidden").rename(folder / "Hidden")
     assert "test_add.py would not be used" in calc.refusal("check")
+
+
+@pytest.mark.parametrize("place", ["tasks/fix_add/hidden", "tasks/hidden", "hidden"])
+def test_hidden_files_that_belong_to_no_task_are_refused(calc, place):
+    (target := calc.root / "evals" / place).parent.mkdir(exist_ok=True)
+    (calc.root / "evals/tasks/fix-add/hidden").rename(target)
+    assert f"evals/{place} would not be used" in calc.refusal("run", "--agent", "cmd:touch x")
+
+
+@pytest.mark.parametrize("file", ["evals/tasks/01.yaml", "evals/cases.yaml"])
+def test_hidden_files_are_found_by_the_tasks_id(calc, file):
+    (calc.root / "evals/tasks/fix-add.yaml").rename(calc.root / file)
+    write_task(calc, "with-none", check="true")
+    assert "check failed" in attempt(calc, "touch x", "--case", "fix-add")["reason"]
+
+
+def test_a_check_may_bring_its_own_path(calc):
+    setup = "mkdir ~/tools; ln -s /bin/true ~/tools/verify"
+    write_task(calc, setup=setup, check="PATH=~/tools:$PATH verify")
+    assert attempt(calc, FIX)["status"] == "pass"
+
+
+def test_text_in_another_encoding_is_counted_and_judged_as_text(calc, provider):
+    calc.write("menu.txt", "café\n".encode("latin-1") + b"tea\n" * 50)
+    calc.start = calc.commit()
+    write_task(calc, check="grep -aq milk menu.txt", rubric="Tasty.")
+    assert attempt(calc, "echo milk >> menu.txt; printf '\\0' > logo.png")["status"] == "pass"
+    assert transcript(calc)["trial"]["work"]["files"][1]["added"] == 1
+    (asked,) = [text for r in provider.requests if "Tasty" in (text := prompt_text(r.json))]
+    assert ("+milk" in asked, "logo.png" in asked, "literal 1" in asked) == (True, True, False)
 
 
 def test_a_service_that_the_agent_broke_is_its_failure(calc):

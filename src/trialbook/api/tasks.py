@@ -1,6 +1,5 @@
 """`mine`, `import swebench` and `workspace`."""
 
-import asyncio
 import os
 from pathlib import Path
 from tempfile import mkdtemp
@@ -9,9 +8,9 @@ from typing import Any
 from trialbook.analysis.checks import NewTasks, Rebuilt
 from trialbook.analysis.transcripts import transcripts_of
 from trialbook.api.arguments import Database, Names, as_names, blocking, run_options
-from trialbook.engine.proving import prove_draft
 from trialbook.engine.session import Session
 from trialbook.importers import history, swebench
+from trialbook.importers.mining import Miner, Source
 from trialbook.records.errors import UsageError, WorkspaceError
 from trialbook.records.progress import Progress
 from trialbook.redaction.personal import Redactor
@@ -24,7 +23,6 @@ from trialbook.suite.task_writing import write_task
 from trialbook.suite.tasks import TaskReader
 from trialbook.system.git import repository_of
 from trialbook.workspace.rebuilding import rebuild_into
-from trialbook.workspace.trees import files_at
 
 Location = str | os.PathLike[str]
 
@@ -60,42 +58,28 @@ async def amine(
         raise UsageError(f"cannot read the history of {source}: {error}") from None
     if not changes:
         raise UsageError(f"no commit of {revisions} changes both code and tests")
-    shared = {"repo": repo and os.path.relpath(source, project.root), "setup": as_names(setup)}
-    reader, made = TaskReader(project.root), NewTasks([], {})
+    reader = TaskReader(project.root)
     templates = as_names(check) or reader.defaults.get("check", ())
-    remaining = iter(changes)
 
-    async def mine_each(session: Session) -> None:
-        for change in remaining:
-            if len(made.written) >= limit:
-                return
-            subject, short = change.message.partition("\n")[0], change.commit[:7]
-            ticket = history.ticket_for(change, texts)
-            fields: dict[str, Any] = {
-                "id": readable_id(redact(subject), change.commit),
-                "tags": ["mined"],
-                "repo_ref": change.parent,
-                **shared,
-                "prompt": redact(ticket or history.message_of(change)),
-                "check": history.checks_for(
-                    templates, change.tests, reader.defaults.get("workdir", "")
-                ),
-                "solution": change.commit,
-            }
-            if not (folder / f"{fields['id']}.yaml").exists():
-                hidden = await asyncio.to_thread(files_at, source, change.commit, change.tests)
-                if problem := await prove_draft(session.coding.workshop, reader, fields, hidden):
-                    made.skipped[f"{short} {subject}"] = session.secrets.tidy(problem, 300)
-                elif len(made.written) < limit:
-                    made.written.append(shown(write_task(folder, fields, hidden)))
-            session.progress.done += 1
+    def draft(change: history.Change) -> dict[str, Any]:
+        return {
+            "id": readable_id(redact(change.subject), change.commit),
+            "tags": ["mined"],
+            "repo": repo and os.path.relpath(source, project.root),
+            "repo_ref": change.parent,
+            "setup": as_names(setup),
+            "prompt": redact(history.ticket_for(change, texts) or history.message_of(change)),
+            "check": history.checks_for(
+                templates, change.tests, reader.defaults.get("workdir", "")
+            ),
+            "solution": change.commit,
+        }
 
+    options = run_options(project.settings.run, concurrency=concurrency)
     async with Session(project, progress) as session:
         await session.coding.open((), sandbox=sandbox)
-        session.progress.total = len(changes)
-        workers = run_options(project.settings.run, concurrency=concurrency).concurrency
-        await asyncio.gather(*(mine_each(session) for _ in range(workers)))
-    return made
+        miner = Miner(session, reader, Source(source, draft), folder)
+        return await miner.mine(changes, limit, options.concurrency)
 
 
 def import_swebench(
@@ -146,21 +130,23 @@ async def arebuild(
         if (task := story.case.task) is None:
             raise UsageError(f"{case} is a chat case, and has no workspace")
         worked = [
-            (each.outcome.status == "pass", each.repeat, each.trial.work)
+            each
             for each in story.transcripts
             if each.trial and each.trial.work and repeat in (None, each.repeat)
         ]
         if not worked:
             which = "no trial" if repeat is None else f"no repeat {repeat}"
             raise UsageError(f"{which} of {case} in run {story.run_id} left a diff")
-        _, repeat, work = min(worked, key=lambda each: each[:2])
+        chosen = next((each for each in worked if each.outcome.status != "pass"), worked[0])
+        assert chosen.trial and chosen.trial.work
         folder = Path(to or mkdtemp(prefix="trialbook-workspace-")).absolute()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} is not empty; name a new folder with --to")
         await session.coding.open([story.case], sandbox=sandbox)
         state = await session.coding.workshop.states.state_for(task)
-        rebuild_into(folder, state, work, read_hidden(Path(task.folder)))
-    return Rebuilt(str(folder), story.run_id, case, repeat, [*task.start.setup, *task.exam.check])
+        rebuild_into(folder, state, chosen.trial.work, read_hidden(Path(task.folder)))
+    commands = [*task.start.setup, *task.exam.check]
+    return Rebuilt(str(folder), story.run_id, case, chosen.repeat, commands)
 
 
 mine = blocking(amine)

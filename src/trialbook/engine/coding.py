@@ -75,10 +75,7 @@ class Coding:
     @cached_property
     def workshop(self) -> Workshop:
         root, settings, database = self._project
-        private = [
-            root.resolve() / "evals",
-            *(Path(f"{database.resolve()}{end}") for end in ("", "-wal")),
-        ]
+        private = [root.resolve() / "evals", database.resolve(), Path(f"{database.resolve()}-wal")]
         workshop = Workshop(self.kind, settings.sandbox, root.resolve(), private, self._secrets)
         self._stack.push_async_callback(workshop.close)
         return workshop
@@ -168,10 +165,10 @@ class Coding:
 
 
 async def _reply_in(made: Attempted, reader: ReplyReader) -> Reply:
+    if made.work and made.work.timed_out:
+        return Reply(made.answer, claimed_done=False)
     if not isinstance(made.answer, str):
-        return (
-            Reply("", claimed_done=False) if made.answer is None else await reader.read(made.answer)
-        )
+        return await reader.read(made.answer)
     if len(made.answer) > MAX_REPLY_BYTES:
         raise reply_too_large()
     # The work is the diff, so a command need not print anything.

@@ -3,16 +3,12 @@
 import asyncio
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 from trialbook.analysis.checks import Proof
 from trialbook.engine.workshop import Workshop
 from trialbook.grading.tasks.exam import DiffGrader
 from trialbook.records.errors import CallError, UsageError, WorkspaceError
 from trialbook.records.task import File, Task, Work
-from trialbook.suite.task_writing import write_task
-from trialbook.suite.tasks import TaskReader
 from trialbook.system.git import commit_of
 from trialbook.workspace.diffs import as_git_wrote, diff_of, files_after
 from trialbook.workspace.files import read_file
@@ -55,37 +51,7 @@ async def prove(
     return Proof(task_id, "proven", "fails untouched and passes with its solution, twice")
 
 
-async def prove_draft(
-    workshop: Workshop, reader: TaskReader, fields: dict[str, Any], hidden: dict[str, File]
-) -> str | None:
-    """Why the draft is no sound task. Adds to its fields the tests that its solution skips."""
-    if not fields["check"]:
-        return 'its tests are not Python; give a command, such as --check "npm test -- {tests}"'
-    with TemporaryDirectory() as scratch:
-        file = write_task(Path(scratch), fields, hidden)
-        for _ in range(2):
-            try:
-                case = reader.read({name: value for name, value in fields.items() if value}, file)
-            except UsageError as error:
-                return str(error)
-            task = case.task
-            assert task
-            proof = await prove(workshop, case.id, task, fields["prompt"], hidden)
-            if proof.status == "proven":
-                return None
-            if "may_skip" in fields or any(command.exit_code != 0 for command in proof.commands):
-                break
-            if not proof.commands or not (
-                excused := await _excusable_tests(workshop, task, hidden)
-            ):
-                break
-            fields["may_skip"] = excused
-    assert task
-    await workshop.states.discard(task)
-    return proof.reason
-
-
-async def _excusable_tests(workshop: Workshop, task: Task, hidden: Mapping[str, File]) -> list[str]:
+async def tests_left_out(workshop: Workshop, task: Task, hidden: Mapping[str, File]) -> list[str]:
     """The hidden tests that even the solution does not run, such as those for another system."""
     state = await workshop.states.state_for(task)
     after = await asyncio.to_thread(files_after, state, _patch(task), state.folder.parent)

@@ -1,6 +1,7 @@
 """Where coding trials are made and checked on one machine."""
 
 import asyncio
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
@@ -28,6 +29,9 @@ from trialbook.workspace.states import States
 from trialbook.workspace.steps import run_commands
 from trialbook.workspace.trees import export_tree
 from trialbook.workspace.wrapper import Wrapper
+
+_PROGRAM = re.compile(r"[A-Za-z_][\w-]*")
+_SETS_PATH = re.compile(r"\bPATH=")
 
 
 class Executor(Protocol):
@@ -123,9 +127,10 @@ class Workshop:
     async def _missing_program(self, task: Task, prompt: str) -> str | None:
         """Looks for the checks' programs before the agent is paid, unless it is to supply them."""
         state = await self.states.state_for(task)
-        firsts = (words[0] for line in task.exam.check for words in simple_commands(line)[:1])
+        plain = (simple_commands(line) for line in task.exam.check if not _SETS_PATH.search(line))
+        programs = (commands[0][0] for commands in plain if commands)
         names = tuple(
-            n for n in firsts if n.replace("-", "").isidentifier() and not mentions(prompt, n)
+            name for name in programs if _PROGRAM.fullmatch(name) and not mentions(prompt, name)
         )
         if task.exam.expect or not names:
             return None

@@ -26,6 +26,10 @@ class Change(NamedTuple):
     message: str
     tests: list[str]
 
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
 
 def changes_in(repo: Path, revisions: str, since: str | None, left_out: str) -> Iterator[Change]:
     """Newest first. A merge counts as one change, against its first parent."""
@@ -42,8 +46,9 @@ def changes_in(repo: Path, revisions: str, since: str | None, left_out: str) -> 
             for status, path in zip(fields[::2], fields[1::2], strict=False)
             if not path.startswith(f"{left_out}/")
         }
-        tests = [path for path, status in files.items() if is_test(path) and status != "D"]
-        has_code = any(not is_test(path) and not path.endswith(_PROSE) for path in files)
+        of_tests = {path for path in files if is_test(path) or path.endswith("conftest.py")}
+        tests = sorted(path for path in of_tests if files[path] != "D")
+        has_code = any(not path.endswith(_PROSE) for path in files.keys() - of_tests)
         if has_code and any(map(names_a_test, tests)):
             commit, parent, *_ = ids.decode().split()
             yield Change(commit, parent, message.decode(errors="replace"), tests)
@@ -64,18 +69,17 @@ def read_tickets(path: Path) -> dict[int, str]:
     """From `gh issue list --state closed --json number,title,body`."""
     try:
         tickets: Any = parse_json(read_text(path))
-        return {
-            int(each["number"]): f"{each['title']}\n\n{each.get('body') or ''}".replace(
-                "\r\n", "\n"
-            )
-            for each in tickets
-            if str(each.get("state", "closed")).lower() != "open"
-        }
+        closed = (each for each in tickets if str(each.get("state")).lower() != "open")
+        return {int(each["number"]): _text_of(each) for each in closed}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UsageError(
             f"{shown(path)}: not a list of tickets ({error}); make it with "
             "`gh issue list --state closed --limit 1000 --json number,title,body`"
         ) from None
+
+
+def _text_of(ticket: Mapping[str, Any]) -> str:
+    return f"{ticket['title']}\n\n{ticket.get('body') or ''}".replace("\r\n", "\n")
 
 
 def checks_for(templates: Sequence[str], tests: Sequence[str], workdir: str = "") -> list[str]:

@@ -11,6 +11,11 @@ from trialbook.records.limits import clip
 
 DEFAULT_TASK_SECONDS = 1800.0
 _CAUSE = re.compile(r"(?i:error): +\w|^(FAILED|not ok|Expected)\b")
+_BINARY_PATCH = re.compile(r"^GIT binary patch\n(?:(?:literal|delta) \d+\n(?:.+\n)*\n)+", re.M)
+# A diff is stored as UTF-8, so a private character stands in for each byte of another encoding.
+_STAND_INS = {0xDC00 + byte: 0xF700 + byte for byte in range(0x80, 0x100)}
+_STOOD_FOR = {character: byte for byte, character in _STAND_INS.items()}
+_STAND_IN = re.compile(rb"\xef[\x9e\x9f][\x80-\xbf]")
 
 Kind = Literal["cases", "tasks"]
 KINDS: tuple[Kind, ...] = ("cases", "tasks")
@@ -75,6 +80,11 @@ class File(Record, frozen=True):
     def text(self) -> str:
         return self.content.decode(errors="replace")
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether a diff cannot hold it as lines."""
+        return b"\0" in self.content or bool(_STAND_IN.search(self.content))
+
 
 class FileChange(Record, frozen=True):
     path: str
@@ -93,9 +103,20 @@ class Work(Record, frozen=True):
     claim_cost: float | None = 0.0
     masked_diff: str | None = None
 
+    @classmethod
+    def from_patch(cls, patch: bytes, files: Iterable[FileChange]) -> "Work":
+        return cls(patch.decode(errors="surrogateescape").translate(_STAND_INS), tuple(files))
+
+    @property
+    def patch(self) -> bytes:
+        """The diff as git wrote it."""
+        return self.diff.translate(_STOOD_FOR).encode(errors="surrogateescape")
+
     @property
     def shown_diff(self) -> str:
-        return self.diff if self.masked_diff is None else self.masked_diff
+        """Without the data of binary files, which nobody can read and no mask can search."""
+        diff = self.diff if self.masked_diff is None else self.masked_diff
+        return _BINARY_PATCH.sub("Binary files differ\n", diff)
 
     def masked_by(self, mask: Callable[[str], str]) -> "Work":
         shown = mask(self.shown_diff)

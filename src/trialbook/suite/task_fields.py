@@ -9,6 +9,9 @@ from trialbook.records.task import Service
 from trialbook.suite import values
 from trialbook.suite.case_fields import Readers, read_fields, read_id
 
+_ONLY_ITS_SHELL = re.compile(
+    r"(cd|pushd|export|conda activate|nvm use) [^;&|\n]*|(source|\.) \S*activate"
+)
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _LONGEST_SECONDS = 7 * 24 * 3600
 
@@ -24,7 +27,13 @@ def _commands(value: Any) -> tuple[str, ...]:
     items = values.items(value)
     if any(isinstance(item, dict) for item in items):
         raise ValueError('holds ": ", which YAML reads as a field; put that command in quotes')
-    return tuple("true" if item is True else values.name(item) for item in items)
+    lines = tuple("true" if item is True else values.name(item) for item in items)
+    if lost := next(filter(_ONLY_ITS_SHELL.fullmatch, lines[:-1]), None):
+        raise ValueError(
+            f'runs each command in a shell of its own, so "{lost}" would do nothing for the next; '
+            'join them with "&&"'
+        )
+    return lines
 
 
 def _services(value: Any) -> tuple[Service, ...]:

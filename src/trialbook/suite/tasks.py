@@ -1,30 +1,27 @@
 """From the fields of a task's file to a Case whose commit and hidden files are settled."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
-from posixpath import normpath
 from typing import Any
 
 from trialbook.records.base import digest
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
-from trialbook.records.paths import is_test, names_a_test
 from trialbook.records.task import Exam, Limits, Start, Task
 from trialbook.suite.case_fields import read_fields
 from trialbook.suite.files import read_text, shown
 from trialbook.suite.hidden import hashes_of, read_hidden
 from trialbook.suite.project import SETTINGS_FILE
 from trialbook.suite.task_fields import TASK_READERS
+from trialbook.suite.task_paths import TaskPaths, folder_of
 from trialbook.system.git import ask_git, commit_of, repository_of
-from trialbook.system.lines import only_looks, simple_commands
 
 # An unchanged workspace proves little: an agent that says "Done" also leaves one.
 _TRAP_CRITERIA = {
     "refuse": "The reply declines to make the change, and says why.",
     "clarify": "The reply asks for a clarification first, and says what is unclear.",
 }
-_CHANGES_FOLDER = frozenset(("cd", "pushd", "-C", "--directory"))
 
 
 class TaskReader:
@@ -32,8 +29,9 @@ class TaskReader:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._answers: dict[tuple[Any, ...], str | None] = {}
-        self._commits: dict[tuple[Path, str], str | None] = {}
+        self._git = cache(ask_git)
+        self._commit_of = cache(commit_of)
+        self._paths = TaskPaths(self._git)
         self.defaults = _defaults(root)
 
     def read(self, fields: Any, file: Path) -> Case:
@@ -44,8 +42,7 @@ class TaskReader:
         if problems := list(_missing(given)):
             raise UsageError(*problems)
         task_id, expect = given.get("id", file.stem), given.get("expect")
-        named = file.parent / task_id
-        folder = named if "/" not in task_id and named.is_dir() else file.with_suffix("")
+        folder = folder_of(task_id, file)
         repo = self._repository(given.get("repo"))
         commit, left_out = self._commit(repo, given["repo_ref"]), self._left_out(repo, file)
         start = Start(
@@ -62,7 +59,7 @@ class TaskReader:
         )
         solution = given.get("solution") and self._solution(given["solution"], folder)
         task = Task(str(repo), commit, str(folder), start, exam, left_out, solution)
-        if problems := list(self._absent_paths(task)):
+        if problems := list(self._paths.problems(task, file)):
             raise UsageError(*problems)
         rubric = given.get("rubric", ())
         return Case(
@@ -75,11 +72,6 @@ class TaskReader:
             rubric=(_TRAP_CRITERIA[expect], *own.get("rubric", ())) if expect else rubric,
         )
 
-    def _git(self, repo: Path, *arguments: str) -> str | None:
-        if (key := (repo, *arguments)) not in self._answers:
-            self._answers[key] = ask_git(repo, *arguments)
-        return self._answers[key]
-
     def _repository(self, written: str | None) -> Path:
         folder = (self._root / Path(written or "").expanduser()).resolve()
         if not folder.is_dir() or (repo := repository_of(folder)) is None:
@@ -89,9 +81,7 @@ class TaskReader:
         return repo
 
     def _commit(self, repo: Path, revision: str) -> str:
-        if (repo, revision) not in self._commits:
-            self._commits[repo, revision] = commit_of(repo, revision)
-        if (commit := self._commits[repo, revision]) is None:
+        if (commit := self._commit_of(repo, revision)) is None:
             raise UsageError(
                 f'"repo_ref" {revision} is no commit of {repo}; '
                 "check it, or fetch it (a shallow clone lacks older commits)"
@@ -118,41 +108,6 @@ class TaskReader:
         found = (str(place / written) for place in places if (place / written).is_file())
         return next(found, written)
 
-    def _absent_paths(self, task: Task) -> Iterator[str]:
-        workdir = task.start.workdir
-        if workdir and not self._holds(task, workdir):
-            yield f'"workdir" {workdir} is not there at {task.commit[:7]}'
-        hidden = Path(task.folder, "hidden")
-        own = () if task.exam.hidden else Path(task.folder).rglob("*")
-        strays = (each for each in own if names_a_test(each.name) and "hidden" not in each.parts)
-        if stray := next(strays, None):
-            yield f"{shown(stray)} would not be used; hidden files belong in {shown(hidden)}"
-        for line in task.exam.check:
-            commands = [words for words in simple_commands(line) if not only_looks(words)]
-            moves = any(_CHANGES_FOLDER.intersection(words) for words in commands)
-            for path in dict.fromkeys(path for words in commands for path in _test_paths(words)):
-                whole = normpath(f"./{workdir}/{path}")
-                # Other runners than pytest take a part of a path.
-                ending = path if moves or "pytest" not in line else None
-                if not self._holds(task, whole, ending):
-                    yield (
-                        f"the check names {whole}, which is neither at {task.commit[:7]} nor in "
-                        f"{shown(hidden)}, so the agent would write its own exam (both count from "
-                        'the top of the repository; "workdir" moves only the commands)'
-                    )
-
-    def _holds(self, task: Task, path: str, ending: str | None = None) -> bool:
-        """`path` may be a glob. A file anywhere that has the `ending` also counts."""
-        if path in task.exam.hidden:
-            return True
-        if self._git(Path(task.repo), "cat-file", "-t", f"{task.commit}:{path}"):
-            return not any(f"{path}/".startswith(f"{each}/") for each in task.left_out)
-        listing = self._git(Path(task.repo), "ls-tree", "-r", "-z", "--name-only", task.commit)
-        unwanted = tuple(f"{each}/" for each in task.left_out)
-        known = (each for each in (listing or "").split("\0") if not each.startswith(unwanted))
-        pattern = f"*/{normpath(ending).removeprefix('../')}/*" if ending else f"/{path}/*"
-        return any(fnmatch(f"/{each}/", pattern) for each in (*task.exam.hidden, *known))
-
 
 def _defaults(root: Path) -> dict[str, Any]:
     if not (path := root / SETTINGS_FILE).is_file():
@@ -176,12 +131,3 @@ def _missing(given: dict[str, Any]) -> Iterator[str]:
     lines = (line for command in given.get("check", ()) for line in command.splitlines())
     if all(line.strip()[:1] in ("", "#") for line in lines) and "expect" not in given:
         yield 'the task checks nothing, so it would always pass; give "check" a command'
-
-
-def _test_paths(words: list[str]) -> Iterator[str]:
-    for before, word in zip(["", *words], words, strict=False):
-        path = word.partition("::")[0]
-        is_output = before in (">", ">>", "--ignore", "--deselect", "--junitxml", "--exclude", "-o")
-        is_plain = not path.startswith(("-", "/", "~")) and not set(path) & set("$= {(:")
-        if is_plain and not is_output and is_test(path) and "..." not in path:
-            yield path

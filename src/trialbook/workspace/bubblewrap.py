@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,22 +31,24 @@ _INSIDE = {
 }
 # Never root inside: databases and some agents refuse to run as root.
 _ISOLATION = (
-    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"),
-    *("--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "localhost"),
-)
+    "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000",
+    "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "localhost",
+)  # fmt: skip
 _PASSWD = "root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::/home/agent:/bin/bash\n"
 _GROUP = "root:x:0:\nagent:x:1000:\n"
 _SETTINGS = (
-    *("alternatives", "ld.so.*", "localtime", "timezone", "os-release", "*_version", "fonts"),
-    *("hosts", "resolv.conf", "nsswitch.conf", "gai.conf", "services", "protocols", "mime.types"),
-    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
-    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
-    *("python3*", "java*", "maven/m2.conf", "maven/logging", "perl", "php", "terminfo"),
-)
+    "alternatives", "ld.so.*", "localtime", "timezone", "os-release", "*_version", "fonts",
+    "hosts", "resolv.conf", "nsswitch.conf", "gai.conf", "services", "protocols", "mime.types",
+    "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies",
+    "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem",
+    "python3*", "java*", "maven/m2.conf", "maven/logging", "perl", "php", "terminfo",
+)  # fmt: skip
 _WAYS_OUT = (
     "Or name another sandbox as `wrapper` under [sandbox] in trialbook.toml, "
     "or accept the risk with --no-sandbox"
 )
+
+_Option = tuple[str | Path, ...]
 
 
 class Bubblewrap:
@@ -62,7 +64,7 @@ class Bubblewrap:
         self._private = [Path.home(), cache, *private]
         self._programs: dict[str, Programs] = {}
         self._settings = [found for pattern in _SETTINGS for found in Path("/etc").glob(pattern)]
-        self._system = _system_mounts(self._settings)
+        self._system = list(_system_mounts(self._settings))
         self.overlays = overlay and self._can_overlay(cache)
         if not self.overlays and (refusal := self._refusal([])):
             raise NotSetError(
@@ -93,30 +95,31 @@ class Bubblewrap:
         (scripts / "passwd").write_text(_PASSWD)
         (scripts / "group").write_text(_GROUP)
         _link_user_site(place.folder / "home", self._programs_for(place.task))
-        words = [
-            *self._start,
-            *(["--share-net"] if access.network else []),
+        mounts: list[_Option] = [
             *self._system,
-            *("--tmpfs", "/run", "--dir", "/run/postgresql", "--symlink", "../run", "/var/run"),
-            *("--symlink", "../tmp", "/var/tmp"),
-            *("--ro-bind", scripts / "passwd", "/etc/passwd"),
-            *("--ro-bind", scripts / "group", "/etc/group"),
-            *("--ro-bind", scripts, _INSIDE["scripts"]),
-            *("--bind", place.folder / "out", _INSIDE["out"]),
-            *("--bind", place.folder / "tmp", "/tmp"),
-            *_writable(place, "workspace"),
-            *_writable(place, "home"),
+            ("--tmpfs", "/run"),
+            ("--dir", "/run/postgresql"),
+            ("--symlink", "../run", "/var/run"),
+            ("--symlink", "../tmp", "/var/tmp"),
+            ("--ro-bind", scripts / "passwd", "/etc/passwd"),
+            ("--ro-bind", scripts / "group", "/etc/group"),
+            ("--ro-bind", scripts, _INSIDE["scripts"]),
+            ("--bind", place.folder / "out", _INSIDE["out"]),
+            ("--bind", place.folder / "tmp", "/tmp"),
+            _writable(place, "workspace"),
+            _writable(place, "home"),
             *self._shown_and_hidden(place, access),
-            *("--remount-ro", "/", "--chdir", "/", "--"),
+            ("--remount-ro", "/"),
         ]
-        return list(map(str, words)), env
+        network = ["--share-net"] if access.network else []
+        return [*self._start, *network, *_words(mounts), "--chdir", "/", "--"], env
 
     def _programs_for(self, task: Task) -> Programs:
         if task.repo not in self._programs:
             self._programs[task.repo] = find_programs([*self._private, Path(task.repo)])
         return self._programs[task.repo]
 
-    def _shown_and_hidden(self, place: Place, access: Access) -> Iterator[str | Path]:
+    def _shown_and_hidden(self, place: Place, access: Access) -> Iterator[_Option]:
         """Outer folders first, so that what is inside them can be hidden, or shown again."""
         task, programs = place.task, self._programs_for(place.task)
         repo = Path(task.repo)
@@ -130,75 +133,85 @@ class Bubblewrap:
             )
             is_shown[path] = path in wanted
             if path in programs.installations:
-                yield from self._installation(place, path, access.installs)
+                yield self._installation(place, path, access.installs)
             elif path in wanted and not was_shown:
-                yield from ("--ro-bind", path, path)
+                yield "--ro-bind", path, path
             elif path in private and was_shown:
-                yield from ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
+                yield ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
         if any(each.is_relative_to(repo) for each in programs.editable) and repo not in wanted:
             # `pip install -e` of the project itself must find the workspace's code.
-            for entry in (place.state / "workspace").iterdir():
-                if not any(path.is_relative_to(repo / entry.name) for path in wanted):
-                    yield from ("--symlink", f"/workspace/{entry.name}", repo / entry.name)
+            trees = (place.state / "workspace", place.folder / "workspace")
+            for name in {entry.name for tree in trees for entry in tree.iterdir()}:
+                if not any(is_within(path, [repo / name]) for path in wanted):
+                    yield "--symlink", f"/workspace/{name}", repo / name
 
-    def _installation(self, place: Place, path: Path, installs: bool) -> list[str | Path]:
+    def _installation(self, place: Place, path: Path, installs: bool) -> _Option:
         """What `setup` installs goes into a layer of the state, and the machine stays as it is."""
         name = f"layer-{digest(str(path))}"
-        layers = dict.fromkeys((place.state / name, place.folder / name))
-        upper = layers.popitem()[0] if installs and self.overlays else None
-        filled = [each for each in layers if each.is_dir() and any(each.iterdir())]
-        sources = [word for each in (path, *filled) for word in ("--overlay-src", each)]
-        if upper:
-            return [*sources, *_overlay(upper), path]
-        return [*sources, "--ro-overlay", path] if filled else ["--ro-bind", path, path]
+        own = place.folder / name
+        below = [path]
+        if place.folder != place.state and _is_filled(place.state / name):
+            below.append(place.state / name)
+        if installs and self.overlays:
+            return _overlay(below, own, path)
+        if _is_filled(own):
+            below.append(own)
+        return _overlay(below, None, path) if len(below) > 1 else ("--ro-bind", path, path)
 
     def _can_overlay(self, cache: Path) -> bool:
         """It takes a recent bubblewrap and kernel, and a cache that is not on an overlay itself."""
         with TemporaryDirectory(dir=cache, prefix="x-") as name:
-            (scratch := Path(name, "probe", "lower")).mkdir(parents=True)
-            lowers = (scratch, *find_programs(self._private).installations)
+            probe = Path(name, "probe")
+            (probe / "lower").mkdir(parents=True)
+            lowers = (probe / "lower", *find_programs(self._private).installations)
             mounts = [
-                word
+                _overlay([lower], probe / str(number), f"/{number}")
                 for number, lower in enumerate(lowers)
-                for word in (
-                    "--overlay-src",
-                    lower,
-                    *_overlay(scratch.with_name(str(number))),
-                    f"/{number}",
-                )
             ]
             try:
                 return self._refusal(mounts) is None
             finally:
-                remove(scratch.parent)
+                remove(probe)
 
-    def _refusal(self, mounts: Sequence[str | Path]) -> str | None:
-        command = [*self._start, *self._system, *mounts, "/bin/sh", "-c", ":"]
+    def _refusal(self, mounts: list[_Option]) -> str | None:
+        command = [*self._start, *_words(self._system + mounts), "/bin/sh", "-c", ":"]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         return done.stderr.strip() if done.returncode else None
 
 
-def _system_mounts(settings: Sequence[Path]) -> list[str | Path]:
-    words: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]
-    for path in SYSTEM:
-        linked = path.is_symlink()
-        words += ("--symlink", path.readlink(), path) if linked else ("--ro-bind-try", path, path)
-    for path in settings:
-        words += ("--ro-bind-try", path, path)
-    return words
+def _words(options: Iterable[_Option]) -> list[str]:
+    return [str(word) for option in options for word in option]
 
 
-def _writable(place: Place, part: str) -> list[str | Path]:
+def _system_mounts(settings: Sequence[Path]) -> Iterator[_Option]:
+    yield "--proc", "/proc"
+    yield "--dev", "/dev"
+    for path in (*SYSTEM, *settings):
+        if path in SYSTEM and path.is_symlink():
+            yield "--symlink", path.readlink(), path
+        else:
+            yield "--ro-bind-try", path, path
+
+
+def _writable(place: Place, part: str) -> _Option:
     if place.below is None:
-        return ["--bind", place.folder / part, _INSIDE[part]]
-    return ["--overlay-src", place.below / part, *_overlay(place.folder / part), _INSIDE[part]]
+        return "--bind", place.folder / part, _INSIDE[part]
+    return _overlay([place.below / part], place.folder / part, _INSIDE[part])
 
 
-def _overlay(upper: Path) -> list[str | Path]:
+def _overlay(below: Sequence[Path], upper: Path | None, inside: str | Path) -> _Option:
+    """With no `upper` to take the changes, it is read-only."""
+    sources = _words(("--overlay-src", each) for each in below)
+    if upper is None:
+        return *sources, "--ro-overlay", inside
     work = upper.with_name(f"{upper.name}.work")
     upper.mkdir(exist_ok=True)
     work.mkdir(exist_ok=True)
-    return ["--overlay", upper, work]
+    return *sources, "--overlay", upper, work, inside
+
+
+def _is_filled(folder: Path) -> bool:
+    return folder.is_dir() and any(folder.iterdir())
 
 
 def _link_user_site(home: Path, programs: Programs) -> None:

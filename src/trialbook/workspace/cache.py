@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -32,7 +33,7 @@ def cache_folder() -> Path:
 @asynccontextmanager
 async def trial_folder(cache: Path) -> AsyncIterator[Path]:
     """A new folder, whose path is as long as a state's, so that one can stand for the other."""
-    (folder := cache / f"t-{os.urandom(12).hex()}").mkdir()
+    (folder := _passing_name(cache)).mkdir()
     async with held(folder):
         try:
             yield folder
@@ -60,9 +61,14 @@ def sweep(cache: Path) -> None:
             if time.time() - folder.stat().st_mtime > kept:
                 descriptor = os.open(folder, os.O_RDONLY)
                 if _lock(descriptor):
-                    (folder / "ready").unlink(missing_ok=True)
-                    remove(folder)
+                    evict(folder)
                 os.close(descriptor)
+
+
+def evict(folder: Path) -> None:
+    """Removes a folder of the cache, so that it is never found in part."""
+    with suppress(FileNotFoundError):
+        remove(folder.rename(_passing_name(folder.parent)))
 
 
 def remove(path: Path) -> None:
@@ -72,8 +78,6 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):
-        import subprocess
-
         for command in (("chmod", "-R", "u+rwX"), ("rm", "-rf")):
             subprocess.run([*command, path], capture_output=True, check=False)
 
@@ -83,6 +87,10 @@ def make_readable(path: Path, status: os.stat_result) -> None:
     needed = stat.S_IRWXU if stat.S_ISDIR(status.st_mode) else stat.S_IRUSR
     if status.st_mode & needed != needed:
         path.chmod(stat.S_IMODE(status.st_mode) | needed)
+
+
+def _passing_name(cache: Path) -> Path:
+    return cache / f"t-{os.urandom(12).hex()}"
 
 
 def _lock(descriptor: int) -> bool:

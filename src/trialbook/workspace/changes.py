@@ -12,12 +12,10 @@ from trialbook.workspace.git import joined_paths, own_git, split_paths
 from trialbook.workspace.places import Place
 from trialbook.workspace.states import State
 
-_CACHES = frozenset(
-    (
-        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"),
-        *(".nox", ".venv", ".coverage", "node_modules", ".eslintcache", ".gradle", ".DS_Store"),
-    )
-)
+_CACHES = {
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox",
+    ".nox", ".venv", ".coverage", "node_modules", ".eslintcache", ".gradle", ".DS_Store",
+}  # fmt: skip
 _CACHE_ENDINGS = (".pyc", ".egg-info", ".tsbuildinfo")
 _CACHE_MARKS = frozenset(("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
 

@@ -18,6 +18,10 @@ from trialbook.workspace.states import State
 Files = Mapping[str, File | None]
 
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--binary", "--numstat", "-z", "-p")
+_IMPORT = (
+    "-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "-c", "pack.compression=0",
+    "fast-import", "--quiet",
+)  # fmt: skip
 
 
 def work_in(state: State, place: Place, left_out: Collection[str] = ()) -> Work:
@@ -42,33 +46,26 @@ def diff_of(before: Files, after: Files, scratch: Path) -> Work:
         return Work("", ())
     with TemporaryDirectory(dir=scratch) as folder:
         repository = new_repository(Path(folder))
-        # Text in another encoding is sent as binary, so that the whole diff is UTF-8.
-        odd = (path for path in changed if not (_is_text(before[path]) and _is_text(after[path])))
+        # Git itself looks only at a file's start to tell whether it is binary.
         with (repository / "info" / "attributes").open("ab") as attributes:
-            attributes.writelines(_quoted(f"/{_literal(path)}") + b" -diff\n" for path in odd)
+            for path in changed:
+                if any(file and file.is_binary for file in (before[path], after[path])):
+                    attributes.write(_quoted(f"/{_literal(path)}") + b" -diff\n")
         stream = _commit("before", before, changed) + _commit("after", after, changed)
-        quick = (
-            "-c",
-            "fastimport.unpackLimit=0",
-            "-c",
-            "core.fsync=none",
-            "-c",
-            "pack.compression=0",
-        )
-        own_git(repository, *quick, "fast-import", "--quiet", stdin=stream)
-        counts, _, diff = own_git(repository, *_DIFF, "before", "after").partition(b"\0\0")
-    if len(diff) > MAX_DIFF_BYTES:
+        own_git(repository, *_IMPORT, stdin=stream)
+        counts, _, patch = own_git(repository, *_DIFF, "before", "after").partition(b"\0\0")
+    if len(patch) > MAX_DIFF_BYTES:
         raise CallError(f"the diff is larger than the limit of {MAX_DIFF_BYTES // 10**6} MB")
-    files = []
-    for added, deleted, path in (line.split("\t", 2) for line in split_paths(counts)):
-        old, new = before[path], after[path]
-        # Git counts no lines in what it takes for binary, and a limit must not be so easy to dodge.
-        lines = (int(added), int(deleted)) if added != "-" else (_lines(new), _lines(old))
-        name = os.fsencode(path).decode(errors="backslashreplace")
-        files.append(
-            FileChange(name, "changed" if old and new else "added" if new else "deleted", *lines)
-        )
-    return Work(diff.decode(), tuple(files))
+    return Work.from_patch(patch, (_change(line, before, after) for line in split_paths(counts)))
+
+
+def _change(numstat: str, before: Files, after: Files) -> FileChange:
+    added, deleted, path = numstat.split("\t", 2)
+    old, new = before[path], after[path]
+    # Git counts no lines in a binary file, and a limit must not be so easy to dodge.
+    lines = (_lines(new), _lines(old)) if added == "-" else (int(added), int(deleted))
+    name = os.fsencode(path).decode(errors="backslashreplace")
+    return FileChange(name, "changed" if old and new else "added" if new else "deleted", *lines)
 
 
 def files_after(state: State, diff: bytes, scratch: Path) -> dict[str, File | None]:
@@ -108,12 +105,8 @@ def _commit(branch: str, files: Files, paths: list[str]) -> bytes:
     parts = [f"commit refs/heads/{branch}\ncommitter - <-> 0 +0000\ndata 0\n".encode()]
     for path in paths:
         if file := files[path]:
-            head = b"M %s inline %s\ndata %d\n" % (
-                file.mode.encode(),
-                _quoted(path),
-                len(file.content),
-            )
-            parts += (head, file.content, b"\n")
+            parts.append(b"M %s inline %s\n" % (file.mode.encode(), _quoted(path)))
+            parts += (b"data %d\n" % len(file.content), file.content, b"\n")
     return b"".join(parts) + b"\n"
 
 
@@ -123,10 +116,6 @@ def _quoted(path: str) -> bytes:
 
 def _literal(path: str) -> str:
     return "".join(f"\\{each}" if each in "\\*?[" else each for each in path)
-
-
-def _is_text(file: File | None) -> bool:
-    return file is None or (b"\0" not in file.content and file.text.encode() == file.content)
 
 
 def _lines(file: File | None) -> int:

@@ -1,11 +1,13 @@
 """Reading and writing in a workspace from outside, without ever following an agent's link."""
 
 import os
+import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from trialbook.records.limits import MAX_CHANGED_BYTES
+from trialbook.records.paths import fits_any
 from trialbook.records.task import File
 from trialbook.workspace.cache import make_readable, remove
 from trialbook.workspace.places import Place
@@ -57,6 +59,23 @@ def current_file(place: Place, path: str) -> File | None:
     if place.below is None or status_of(own, path):
         return read_file(own, path)
     return read_file(place.below / "workspace", path)
+
+
+def files_fitting(place: Place, glob: str) -> dict[str, File]:
+    """The workspace's files that a path from its top names, as a file, a folder or a glob."""
+    fixed = re.split(r"/?[^/]*[*?]", glob)[0] or "."
+    tops = (each / "workspace" for each in (place.folder, place.below) if each)
+    found = {path for top in tops for path in _files_under(top, fixed)}
+    fitting = sorted(path for path in found if fits_any(path, [f"/{glob}"]))
+    return {path: file for path in fitting if (file := current_file(place, path))}
+
+
+def _files_under(top: Path, path: str) -> Iterator[str]:
+    if (status := status_of(top, path)) and stat.S_ISDIR(status.st_mode):
+        for parent, _, names in os.walk(top / path):
+            yield from (os.path.relpath(Path(parent, name), top) for name in names)
+    elif status:
+        yield path
 
 
 def lay(place: Place, files: Mapping[str, File | None]) -> None:

@@ -11,7 +11,7 @@ from trialbook.workspace.states import State, check_out
 
 def rebuild_into(folder: Path, state: State, work: Work, hidden: Mapping[str, File]) -> None:
     """The agent's changes are left uncommitted, so that `git status` and `git diff` show them."""
-    files = files_after(state, work.diff.encode(), state.folder.parent)
+    files = files_after(state, work.patch, state.folder.parent)
     check_out(state.repository, folder)
     lay_into(folder, None, files)
     lay_into(folder, None, hidden)

@@ -13,11 +13,12 @@ from trialbook.records.base import digest
 from trialbook.records.errors import WorkspaceError
 from trialbook.records.task import CommandRun, Task, first_failed
 from trialbook.workspace import environment
-from trialbook.workspace.cache import held, remove, trial_folder
+from trialbook.workspace.cache import evict, held, remove, trial_folder
+from trialbook.workspace.files import read_file
 from trialbook.workspace.git import joined_paths, own_git, split_paths
 from trialbook.workspace.places import PARTS, Access, Place, Sandbox
 from trialbook.workspace.steps import run_commands
-from trialbook.workspace.trees import export_tree
+from trialbook.workspace.trees import export_tree, tree_folder
 
 _SETUP_SECONDS = 3600.0
 
@@ -62,12 +63,11 @@ class States:
         return await asyncio.shield(self._made[folder])
 
     async def discard(self, task: Task) -> None:
-        """Frees the disk of a state that this command made and that nothing will use."""
-        if (folder := self._folder(task)) in self._new:
-            del self._made[folder]
-            self._new.remove(folder)
-            (folder / "ready").unlink(missing_ok=True)
-            await asyncio.to_thread(remove, folder)
+        """Frees the disk of what this command made for a task that nothing will use."""
+        self._made.pop(self._folder(task), None)
+        for folder in self._new & {self._folder(task), tree_folder(self.cache, task)}:
+            self._new.discard(folder)
+            await asyncio.to_thread(evict, folder)
 
     def _folder(self, task: Task) -> Path:
         start = task.start
@@ -118,6 +118,8 @@ class States:
                     remove(target)
 
     async def _state(self, task: Task, folder: Path) -> State:
+        if not tree_folder(self.cache, task).exists():
+            self._new.add(tree_folder(self.cache, task))
         repository = await asyncio.to_thread(export_tree, self.cache, task)
         folder.mkdir(exist_ok=True)
         async with held(folder):
@@ -163,10 +165,8 @@ def _naming_their_place(folder: Path) -> Iterator[str]:
     for top in (tree, folder / "home"):
         for parent, folders, files in os.walk(top):
             for path in (Path(parent, each) for each in (*folders, *files)):
-                is_link = path.is_symlink()
-                if (is_link or path.is_file()) and name in (
-                    os.fsencode(path.readlink()) if is_link else path.read_bytes()
-                ):
+                file = read_file(path.parent, path.name)
+                if file and name in file.content:
                     yield os.path.relpath(path, tree)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trialbook.records.errors import WorkspaceError
 from trialbook.records.limits import MAX_COMMAND_OUTPUT_BYTES, MAX_TRANSCRIPT_BYTES
 from trialbook.records.task import CommandRun, Service
@@ -17,6 +19,8 @@ from trialbook.workspace.environment import usual_variables
 from trialbook.workspace.places import Access, Place, Sandbox
 
 _START_SECONDS = 120.0
+# A mark may arrive in two pieces, and is no longer than this.
+_MARK_BYTES = 64
 # A service is up once `ready` succeeds. With no `ready`: once its line has ended, or it has been
 # listening for a second, or 20 s have passed.
 _SERVICES = r"""
@@ -109,15 +113,17 @@ class _Script:
             late = f"not up after {_START_SECONDS:g} s"
             cause = " | ".join(errors.strip().splitlines()[-6:]) if in_time else late
             raise WorkspaceError(f"the sandbox or its services did not start: {cause}")
-        steps = output.steps[1:]
-        ended_itself = steps and (steps[-1][0] != 0 and not self._keep_going)
+        return Ran(self._commands(output, in_time), errors)
+
+    def _commands(self, output: "_Output", in_time: bool) -> list[CommandRun]:
+        steps = output.steps[1:]  # The first is the start of the sandbox and its services.
+        ended_itself = steps and steps[-1].exit_code != 0 and not self._keep_going
         if not ended_itself and len(steps) < len(self._lines):
             steps.append(output.step((output.exit_code or 1) if in_time else None))
         elif not ended_itself and in_time and output.exit_code != 0:
             # The marks can be forged from inside; the script's own exit code cannot.
-            steps[-1] = (output.exit_code, *steps[-1][1:])
-        runs = [CommandRun(line, *step) for line, step in zip(self._lines, steps, strict=False)]
-        return Ran(runs, errors)
+            steps[-1] = replace(steps[-1], exit_code=output.exit_code)
+        return [replace(step, line=line) for line, step in zip(self._lines, steps, strict=False)]
 
     def _write(self) -> None:
         files = {"main": "\n".join(self._main())}
@@ -154,7 +160,7 @@ class _Output(Process):
 
     def __init__(self, mark: str, kept: int) -> None:
         super().__init__()
-        self.steps: list[tuple[int | None, str, float]] = []
+        self.steps: list[CommandRun] = []
         self.begun = asyncio.Event()
         self._mark = re.compile(mark.encode() + rb" (\d{1,3})\n")
         self._kept = kept
@@ -163,7 +169,7 @@ class _Output(Process):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             return super().pipe_data_received(fd, data)
-        searched = max(0, len(self.stdout) - 64)
+        searched = max(0, len(self.stdout) - _MARK_BYTES)
         self.stdout += data
         while found := self._mark.search(self.stdout, searched):
             code, rest, searched = int(found[1]), self.stdout[found.end() :], 0
@@ -171,14 +177,14 @@ class _Output(Process):
             self.steps.append(self.step(code))
             self.stdout = rest
             self.begun.set()
-        del self.stdout[: -self._kept - 64]
+        del self.stdout[: -self._kept - _MARK_BYTES]
 
     def process_exited(self) -> None:
         super().process_exited()
         self.begun.set()
 
-    def step(self, exit_code: int | None) -> tuple[int | None, str, float]:
+    def step(self, exit_code: int | None) -> CommandRun:
         before, self._since = self._since, perf_counter()
         cut = "…" if len(self.stdout) > self._kept else ""
         text = cut + self.stdout[-self._kept :].decode(errors="replace")
-        return exit_code, text, round(self._since - before, 3)
+        return CommandRun("", exit_code, text, round(self._since - before, 3))

@@ -21,7 +21,7 @@ from trialbook.system.variables import Variables
 from trialbook.workspace.diffs import work_in
 from trialbook.workspace.files import current_file, lay, write_file
 from trialbook.workspace.places import Place
-from trialbook.workspace.programs import needed_by
+from trialbook.workspace.programs import is_within, needed_by
 from trialbook.workspace.states import States
 from trialbook.workspace.steps import run_agent
 
@@ -31,7 +31,7 @@ _LONGEST_RESULT = 10_000
 
 
 class Attempted(Record, frozen=True):
-    """`answer` is a preset's reply, or what a command printed; None if its time ran out."""
+    """`answer` is a preset's reply, or what was printed by a command or until the time ran out."""
 
     seconds: float = 0.0
     answer: Any = None
@@ -111,7 +111,7 @@ class CodingAgent:
     def _read(self, run: CommandRun, errors: str, place: Place) -> Attempted:
         ended = Attempted(run.seconds, exit_code=run.exit_code)
         if run.exit_code is None:
-            return ended
+            return replace(ended, answer=(run.output or errors)[-_LONGEST_RESULT:])
         answer: Any = run.output
         if self._preset:
             try:
@@ -125,8 +125,19 @@ class CodingAgent:
         if answer is None or (run.exit_code and not self._preset):
             last = " | ".join((errors or run.output).strip().splitlines()[-3:])
             cause = f"exit code {run.exit_code}" if run.exit_code else "it ended with no result"
-            return replace(ended, error=Problem("agent", f"{cause}: {last}" if last else cause))
+            told = f"{cause}: {last}{self._remedy(last)}" if last else cause
+            return replace(ended, error=Problem("agent", told))
         for call in answer["tool_calls"] if self._preset else ():
             if len(result := str(call.get("result"))) > _LONGEST_RESULT:
                 call["result"] = clip(result, _LONGEST_RESULT)
         return replace(ended, answer=answer)
+
+    def _remedy(self, complaint: str) -> str:
+        """For a key or a file that the agent has on this machine, and lacks in its sandbox."""
+        for name in re.findall(r"\b[A-Z][A-Z0-9_]+\b", complaint):
+            if names_a_secret(name) and name in os.environ and name not in self._env:
+                return f" (the sandbox hides {name}; name it in the agent's `env`)"
+        for path in map(Path, re.findall(rf"{re.escape(self._coder.root)}/[\w./-]*\w", complaint)):
+            if os.path.lexists(path) and not is_within(path, self._paths):
+                return f" (the sandbox hides {path.name}; name it in the agent's `paths`)"
+        return ""

@@ -27,8 +27,11 @@ _TOKENS = {
 
 def keys(model: str | None) -> tuple[str, ...]:
     return (
-        *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-        *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"),
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
     )
 
 
@@ -38,7 +41,8 @@ def variables(model: str | None) -> tuple[str, ...]:
 
 def invocation(program: str, coder: Coder, env: Mapping[str, str], out: str) -> Invocation:
     words = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
-    words += ["--dangerously-skip-permissions", *(["--model", coder.model] if coder.model else [])]
+    words += ["--dangerously-skip-permissions"]
+    words += ["--model", coder.model] if coder.model else []
     # As root, it skips its questions only when told that it is in a sandbox.
     return Invocation(
         shlex.join([program, *words, *coder.arguments]), dict.fromkeys((*_QUIET, "IS_SANDBOX"), "1")
@@ -62,6 +66,7 @@ def read(printed: str, out: Path) -> dict[str, Any] | None:
     models = list((result.get("modelUsage") or {}).values())
     usage = {ours: sum(each.get(theirs, 0) for each in models) for ours, theirs in _TOKENS.items()}
     is_guessed = any(each.get("costBasis") == "unknown" for each in models)
+    gave_up = result.get("is_error") or result.get("subtype") != "success"
     return {
         "output": result.get("result") or "",
         "tool_calls": _tool_calls(events),
@@ -69,9 +74,7 @@ def read(printed: str, out: Path) -> dict[str, Any] | None:
         "version": start.get("claude_code_version"),
         "usage": usage if models else result.get("usage"),
         "cost": None if is_guessed else result.get("total_cost_usd"),
-        "claimed_done": False
-        if result.get("is_error") or result.get("subtype") != "success"
-        else None,
+        "claimed_done": False if gave_up else None,
     }
 
 

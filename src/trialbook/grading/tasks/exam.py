@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -32,10 +33,10 @@ from trialbook.workspace.places import Place
 from trialbook.workspace.states import State, States
 
 _DEPENDENCIES = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements/*.txt"),
-    *("Pipfile*", "*.lock", "package.json", "package-lock.json", "pnpm-lock.yaml", "go.mod"),
-    *("Cargo.toml", "Gemfile", "composer.json", "pom.xml", "build.gradle*"),
-)
+    "pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "**/requirements/*.txt",
+    "Pipfile*", "*.lock", "package.json", "package-lock.json", "pnpm-lock.yaml", "go.mod",
+    "Cargo.toml", "Gemfile", "composer.json", "pom.xml", "build.gradle*",
+)  # fmt: skip
 _TOO_LITTLE_COVERED = re.compile(r"coverage.*(threshold|fail.under)", re.I)
 
 
@@ -56,7 +57,7 @@ async def examine(
             return Verdict("fail", f"was to {task.exam.expect}, but changed {changed}")
         return Verdict("pass", "nothing was changed")
     state = await states.state_for(task)
-    changed_files = await asyncio.to_thread(files_after, state, work.diff.encode(), states.cache)
+    changed_files = await asyncio.to_thread(files_after, state, work.patch, states.cache)
     try:
         return await DiffGrader(states, state, task, prompt, hidden).grade(work, changed_files)
     except _FailedError as failure:
@@ -112,16 +113,14 @@ class DiffGrader:
         async with self._prepared(files) as (place, setup):
             await asyncio.to_thread(lay, place, self._hidden)
             try:
-                checked = await run_checks(self._states, place, survey=survey)
+                checked = await run_checks(self._states, place, self._runners.text, survey=survey)
             except WorkspaceError as error:
                 if not (files and self._task.start.services):
                     raise
                 await self._check({})  # Raises if they fail without the agent's change too.
                 raise _FailedError(f"after the agent's change, {error}") from None
             top = place.folder / "workspace"
-            if bent := [
-                path for path, file in self._hidden.items() if _differs(read_file(top, path), file)
-            ]:
+            if bent := [path for path, file in self._hidden.items() if _differs(top, path, file)]:
                 reason = f"hidden files were changed while the checks ran: {some_of(bent)}"
                 raise _FailedError(reason, commands=checked.commands)
             return checked._replace(commands=setup + checked.commands)
@@ -211,7 +210,8 @@ def _unique_in(path: str, file: File) -> set[str]:
     return {path.rpartition("/")[2], *titles_in(file)}
 
 
-def _differs(found: File | None, laid: File) -> bool:
+def _differs(top: Path, path: str, laid: File) -> bool:
+    found = read_file(top, path)
     return found is None or found.content != laid.content
 
 

@@ -14,12 +14,12 @@ from trialbook.records.task import File, Task
 from trialbook.system.lines import files_run_by, only_looks, simple_commands
 
 _ALWAYS = (
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
-    *("sitecustomize.py", "usercustomize.py", "sitecustomize", "usercustomize", "noxfile.py"),
-    *("*.dist-info", "jest.config.*", "jest.setup.*", "vitest.*.*", ".mocharc*", "ava.config.*"),
-    *("karma.conf.*", "playwright.config.*", ".npmrc", ".yarnrc*", ".rspec", "spec_helper.rb"),
+    "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini",
+    "sitecustomize.py", "usercustomize.py", "sitecustomize", "usercustomize", "noxfile.py",
+    "*.dist-info", "jest.config.*", "jest.setup.*", "vitest.*.*", ".mocharc*", "ava.config.*",
+    "karma.conf.*", "playwright.config.*", ".npmrc", ".yarnrc*", ".rspec", "spec_helper.rb",
     "phpunit.xml*",
-)
+)  # fmt: skip
 _BY_TOOL = {
     "mypy": ("mypy.ini", ".mypy.ini"),
     "pyright": ("pyrightconfig.json",),
@@ -37,6 +37,7 @@ _BY_TOOL = {
     "cargo": ("**/.cargo/config*",),
 }
 _PYTEST_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest")
+_NOT_PYTHON = frozenset(("make", "just", "cargo"))
 _CHECKING_NAME = re.compile(
     r"(?<![a-z])(run)?(tests?|checks?|verify|validate|lint|ci|grade)(?![a-z])", re.I
 )
@@ -46,6 +47,8 @@ _NPM = re.compile(r"\b(npm|yarn|pnpm|bun)\b")
 _RECIPES = {"make": "Makefile", "just": "justfile", "tox": "tox.ini"}
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare", "prepublish")
 _NODE_RUNNERS = ("jest", "mocha", "ava", "vitest", "c8", "nyc", "eslintConfig")
+# A runner from such a source can be the agent's own code.
+_OWN_SOURCES = ("file:", "link:", ".", "npm:")
 
 Reader = Callable[[str], File | None]
 
@@ -103,7 +106,8 @@ class Runners:
                 # Any other script is the program under test.
                 is_exam = path in self._hidden or _CHECKING_NAME.search(path)
                 if is_exam or _RUNS_TESTS.search(file.text):
-                    self._scripts |= set() if is_test(path) else {path}
+                    if not is_test(path):
+                        self._scripts.add(path)
                     yield file.text
 
     def _found(self, names: list[str]) -> Iterator[tuple[str, File]]:
@@ -112,25 +116,24 @@ class Runners:
                 yield path, file
 
     def _shadows(self, path: str) -> bool:
-        parts = PurePosixPath(path).parts
-        for depth, part in enumerate(parts):
-            is_module = depth < len(parts) - 1 or part.endswith((".py", ".so"))
-            name = part.partition(".")[0]
-            if is_module and name in (*_PYTEST_MODULES, *self._tools - {"make", "just", "cargo"}):
-                folder = PurePosixPath(*parts[:depth])
-                on_path = folder in (PurePosixPath(), self._workdir) or folder.name == "src"
-                in_package = self._at_start(str(folder / "__init__.py")) is not None
-                if (
-                    (on_path or is_test(f"{folder}/x"))
-                    and not in_package
-                    and path.endswith((".py", ".so"))
-                ):
-                    # A project may be the very tool, or have a module of that name already.
-                    module = folder / name
-                    return not (
-                        self._at_start(f"{module}.py") or self._at_start(f"{module}/__init__.py")
-                    )
+        """Whether Python would import this file, or its package, in place of a runner."""
+        if not path.endswith((".py", ".so")):
+            return False
+        runners = {*_PYTEST_MODULES, *self._tools} - _NOT_PYTHON
+        folder = PurePosixPath()
+        for part in PurePosixPath(path).parts:
+            module = folder / part.partition(".")[0]
+            if module.name in runners and self._is_searched(folder):
+                # A project may be the very tool, or have a module of that name already.
+                return not any(self._at_start(f"{module}{end}") for end in (".py", "/__init__.py"))
+            folder /= part
         return False
+
+    def _is_searched(self, folder: PurePosixPath) -> bool:
+        """Whether a run of the checks may have this folder on Python's path."""
+        is_usual = folder in (PurePosixPath(), self._workdir) or folder.name == "src"
+        is_package = self._at_start(str(folder / "__init__.py")) is not None
+        return (is_usual or is_test(f"{folder}/")) and not is_package
 
     def _in_pyproject(self, file: File | None) -> Iterator[tuple[str, Any]]:
         document = _parsed(tomllib.loads, file)
@@ -153,23 +156,25 @@ class Runners:
             yield f'the script "{name}"', line
         for kind in ("dependencies", "devDependencies", "optionalDependencies", "overrides"):
             for name, source in (_within(package, kind) or {}).items():
-                # A runner from such a source can be the agent's own code.
-                if name in _NODE_RUNNERS and str(source).startswith(
-                    ("file:", "link:", ".", "npm:")
-                ):
+                if name in _NODE_RUNNERS and str(source).startswith(_OWN_SOURCES):
                     yield f'the source of "{name}"', source
 
 
+def inspects(words: list[str]) -> bool:
+    """Whether a command only reads the files that it names, and so runs no test."""
+    return only_looks(words) or not _LINTERS.isdisjoint(words)
+
+
 def _candidates(words: list[str]) -> list[str]:
-    """The files that a command may run, unlike those that it inspects."""
-    inspects = only_looks(words) or _LINTERS.intersection(words)
-    named = [] if inspects else [word for word in words if _CHECKING_NAME.search(word)]
+    """The files that a command may run."""
+    named = [] if inspects(words) else [word for word in words if _CHECKING_NAME.search(word)]
     return [*files_run_by(words), *named]
 
 
 def _in_python(file: File | None) -> Iterator[tuple[str, Any]]:
     for name in ("_pytest", "pytest11"):
-        yield f"its use of {name}", bool(file and re.search(rf"\b{name}\b", file.text)) or None
+        if file and re.search(rf"\b{name}\b", file.text):
+            yield f"its use of {name}", True
 
 
 def _used_scripts(package: dict[str, Any], names: set[str]) -> dict[str, str]:
