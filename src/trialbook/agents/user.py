@@ -65,8 +65,9 @@ class SimulatedUser:
 
 
 def _prompt(brief: str, history: Sequence[Message]) -> Prompt:
-    said = [("brief", brief), *((_SPEAKERS[each["role"]], each["content"]) for each in history)]
+    said = [("brief", brief)] + [(_SPEAKERS[each["role"]], each["content"]) for each in history]
     # A code for each block, so that a turn's prompt starts with the whole of the one before.
     blocks = [block(name, code_for(text), text) for name, text in said]
-    reused = {1, len(blocks) - 2, len(blocks)}
+    # Other trials share the brief; the last turn cached all but two blocks; the next reads all.
+    reused = {1, max(1, len(blocks) - 2), len(blocks)}
     return Prompt.of_blocks(SYSTEM, blocks, schema_of(_Turn), reused)

@@ -14,9 +14,6 @@ from trialbook.records.base import digest
 from trialbook.records.errors import CallError
 from trialbook.records.verdict import Verdict
 
-# The smallest context that local servers start with.
-_SMALLEST_CONTEXT = 2000
-
 
 class Judge:
     def __init__(self, model: Model, concurrency: int, timeout: float, max_characters: int) -> None:
@@ -30,14 +27,7 @@ class Judge:
 
     async def ask(self, item: Item, reuse: Reuse = ALONE) -> Verdict:
         """One retry, then an error. Raises RunStopped if the key or the quota is at fault."""
-        if refusal := self.too_long(item):
-            return refusal
-
-        def read(completion: Completion) -> Verdict:
-            self._refuse_if_cut(completion, item)
-            return self._read(completion)
-
-        return await self.answer(prompt_for(item, reuse), read)
+        return self.too_long(item) or await self.answer(prompt_for(item, reuse), self._read)
 
     async def answer(self, prompt: Prompt, read: Callable[[Completion], Verdict]) -> Verdict:
         """For a prompt of the caller's own. `read` raises ValueError if it finds no verdict."""
@@ -76,13 +66,3 @@ class Judge:
 
     def _name_in(self, completion: Completion) -> str:
         return completion.model or self.model.endpoint.model
-
-    def _refuse_if_cut(self, completion: Completion, item: Item) -> None:
-        """Ollama cuts a long prompt without saying so, but no word is less than a token."""
-        read = completion.usage.input_tokens if completion.usage else 0
-        if self.model.endpoint.provider != "openai" or read < _SMALLEST_CONTEXT:
-            return
-        if read < (words := len(item.task.split()) + len(item.output.split())):
-            raise ValueError(
-                f"the server read {read} tokens of {words} words; raise its context size"
-            )

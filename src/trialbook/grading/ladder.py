@@ -60,7 +60,8 @@ class Ladder:
         known = None
         while known is None and key in self._asking:
             known = await asyncio.shield(self._asking[key])
-        if known := known or cache(key):
+        known = known or cache(key)
+        if known:
             return as_answer_to(item, rung, key, known, cached=True)
         asking = self._asking[key] = asyncio.get_running_loop().create_future()
         try:

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-import msgspec
+from msgspec.structs import replace
 
 from trialbook.grading.judge import Judge
 from trialbook.grading.judge_prompt import Item
 from trialbook.providers.base import Completion, Prompt
 from trialbook.providers.wording import block, code_for, read_as, schema_of
 from trialbook.records.base import Record, digest
-from trialbook.records.verdict import Verdict
+from trialbook.records.verdict import Decision, Verdict
 
 USUAL_CRITERION = "The answer does what the task asks, and does it correctly."
 
@@ -40,7 +40,7 @@ def pair_key(judge: Judge, first: Item, second: str) -> str:
 
 async def ask_which(judge: Judge, first: Item, second: str) -> Verdict:
     """`first` holds the task, the criterion and the answer that is shown first."""
-    if refusal := judge.too_long(msgspec.structs.replace(first, output=first.output + second)):
+    if refusal := judge.too_long(replace(first, output=first.output + second)):
         return refusal
     texts = {
         "task": first.task,
@@ -56,5 +56,5 @@ async def ask_which(judge: Judge, first: Item, second: str) -> Verdict:
 
 def _read(completion: Completion) -> Verdict:
     choice = read_as(completion.text, _Choice)
-    decision: Literal["pass", "fail"] = "pass" if choice.winner == "first" else "fail"
+    decision: Decision = "pass" if choice.winner == "first" else "fail"
     return Verdict(decision, choice.reason, confidence=choice.confidence)

@@ -30,21 +30,33 @@ def connect(endpoint: Endpoint) -> anthropic.AsyncAnthropic:
 
 def request(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
     """Sends no `thinking` and no unasked `effort`: several models answer 400 to them."""
-    instructions = [m.get("content") for m in prompt.messages if m["role"] == "system"]
-    system = "\n\n".join(str(text) for text in (prompt.system, *instructions) if text)
+    instructions = [prompt.system] if prompt.system else []
+    messages = []
+    for message in prompt.marked({"cache_control": {"type": "ephemeral"}}):
+        if message["role"] in ("system", "developer"):
+            instructions += _texts_in(message.get("content"))
+        else:
+            messages.append(message)
+    settings = endpoint.settings
+    body = {"model": endpoint.model, "max_tokens": settings.max_tokens, "messages": messages}
+    if instructions:
+        body["system"] = "\n\n".join(instructions)
     output: dict[str, Any] = {}
-    if endpoint.settings.effort:
-        output["effort"] = endpoint.settings.effort
+    if settings.effort:
+        output["effort"] = settings.effort
     if prompt.schema:
         output["format"] = {"type": "json_schema", "schema": prompt.schema}
-    messages = prompt.marked({"cache_control": {"type": "ephemeral"}})
-    optional = {"system": system, "output_config": output}
-    return {
-        "model": endpoint.model,
-        "max_tokens": endpoint.settings.max_tokens,
-        "messages": [message for message in messages if message["role"] != "system"],
-        **{name: value for name, value in optional.items() if value},
-    }
+    if output:
+        body["output_config"] = output
+    return body
+
+
+def _texts_in(content: Any) -> list[str]:
+    """A message's content is text, or a list of parts."""
+    parts = content if isinstance(content, list) else [content]
+    return [
+        str(part.get("text", part) if isinstance(part, dict) else part) for part in parts if part
+    ]
 
 
 def send(client: anthropic.AsyncAnthropic, request: dict[str, Any]) -> Any:

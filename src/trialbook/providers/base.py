@@ -1,7 +1,7 @@
 """What a model API is to the rest of trialbook: one call, made once, with no retry."""
 
 from collections.abc import AsyncIterable, Collection, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
 from trialbook.records.base import Record
@@ -42,8 +42,8 @@ class Prompt(Record, frozen=True):
         """`reused` says after how many blocks other prompts part ways with this one."""
         text = "\n\n".join(blocks)
         shortest = _SHORTEST_CACHED - len(system)
-        ends = (end - 2 for end in accumulate(len(block) + 2 for block in blocks))
-        marks = tuple(end for n, end in enumerate(ends, 1) if n in reused and end >= shortest)
+        ends = (len("\n\n".join(blocks[:count])) for count in sorted(reused))
+        marks = tuple(end for end in ends if end >= shortest)
         message = {"role": "user", "content": text}
         return cls((message,), system, schema, marks if len(text) >= shortest else None)
 
@@ -53,10 +53,11 @@ class Prompt(Record, frozen=True):
             return self.messages
         (message,) = self.messages
         text = message["content"]
-        parts = [
-            {"type": "text", "text": text[start:end], **(mark if end in self.cache_after else {})}
-            for start, end in pairwise(sorted({0, *self.cache_after, len(text)}))
-        ]
+        parts = []
+        for start, end in pairwise(sorted({0, *self.cache_after, len(text)})):
+            parts.append({"type": "text", "text": text[start:end]})
+            if end in self.cache_after:
+                parts[-1].update(mark)
         return [{**message, "content": parts}]
 
 

@@ -46,7 +46,7 @@ class BatchApi:
         return Batch(os.urandom(8).hex(), keys, await self._newest_id(), time())
 
     async def submit(self, batch: Batch, requests: Mapping[str, dict[str, Any]]) -> Batch:
-        marked = {f"{batch.token}-{key}": request for key, request in requests.items()}
+        marked = {_request_id(batch, key): request for key, request in requests.items()}
         batch_id = await self._call(lambda api, client: api.submit(client, batch.token, marked))
         return replace(batch, id=batch_id)
 
@@ -81,12 +81,12 @@ class BatchApi:
             if (batch.token, batch_id) in self._other_peoples:
                 continue
             results = _by_key(batch, await self._fetch(batch_id))
-            if results and results.answers:
-                return results
-            if results:
-                self._other_peoples.add((batch.token, batch_id))
-            else:
+            if results is None:
                 may_yet_show = True
+            elif results.answers:
+                return results
+            else:
+                self._other_peoples.add((batch.token, batch_id))
         if may_yet_show:
             return None
         raise NeverArrivedError
@@ -113,6 +113,10 @@ async def _first_listed(api: Dialect, client: Any) -> str | None:
 def _by_key(batch: Batch, results: BatchResults | None) -> BatchResults | None:
     if results is None:
         return None
-    answers = results.answers
-    ours = {key: answers[name] for key in batch.keys if (name := f"{batch.token}-{key}") in answers}
-    return results._replace(answers=ours)
+    keys = {_request_id(batch, key): key for key in batch.keys}
+    ours = {keys[name]: answer for name, answer in results.answers.items() if name in keys}
+    return BatchResults(ours, results.cut_short)
+
+
+def _request_id(batch: Batch, key: str) -> str:
+    return f"{batch.token}-{key}"

@@ -49,22 +49,25 @@ def endpoint_for(settings: ModelSettings, variables: Variables) -> Endpoint:
     else:
         keys = (os.environ.get(each, "").strip() for each in provider.key_variables)
         key = next(filter(None, keys), "") if usual_key_applies else ""
-    variables.headers({"Authorization": key})
+    variables.headers({"Authorization": key})  # Refuses a key that no header can hold.
     if not key and (is_hosted or not provider.serves_without_key):
         usual = provider.key_variables[0]
         fix = usual if usual_key_applies else f'api_key = "${{{usual}}}" beside base_url'
         raise NotSetError(f"{where} ({name}:{model}) has no key; set {fix}")
     require_extra(name, "models", where)
-    headers = _withheld(name, key) if not usual_key_applies else {}
+    headers = {} if usual_key_applies else _withheld(name, key)
     headers |= variables.headers(settings.headers)
     return Endpoint(name, model, url, key or None, headers, settings)
 
 
 def _withheld(provider: str, key: str) -> dict[str, str]:
     """Overrides the headers that the SDK takes from the environment, which may hold keys too."""
-    lines = os.environ.get(f"{provider.upper()}_CUSTOM_HEADERS", "").split("\n")
-    names = (line.partition(":")[0].strip() for line in lines if ":" in line)
-    return {n: f"Bearer {key or 'none'}" if n.lower() == "authorization" else "" for n in names}
+    headers = {}
+    for line in os.environ.get(f"{provider.upper()}_CUSTOM_HEADERS", "").split("\n"):
+        if ":" in line:
+            name = line.partition(":")[0].strip()
+            headers[name] = f"Bearer {key or 'none'}" if name.lower() == "authorization" else ""
+    return headers
 
 
 def endpoint_hash(endpoint: Endpoint) -> str:

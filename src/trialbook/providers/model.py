@@ -81,7 +81,8 @@ class Model:
 
     async def close(self) -> None:
         if self._connection and self._connection.done():
-            await self._connection.result()[1].close()
+            _, client = self._connection.result()
+            await client.close()
 
     def _connect(self) -> tuple[Dialect, Any]:
         # Collections during the import find nothing, and take a third of its time.
@@ -113,7 +114,9 @@ class Model:
             return NotFoundError(message)
         if status in (429, 529) or (status == 503 and wait is not None):
             return RateLimitedError(message, wait)
-        return (CallError if status in (408, 409) or status >= 500 else RejectedError)(message)
+        if status in (408, 409) or status >= 500:
+            return CallError(message)
+        return RejectedError(message)
 
 
 def _transport_error(error: BaseException) -> CallError:
@@ -123,5 +126,6 @@ def _transport_error(error: BaseException) -> CallError:
 
     while error.__cause__ and not isinstance(error, ClientConnectorError):
         error = error.__cause__
-    unreachable = isinstance(error, ClientConnectorError)
-    return (UnreachableError if unreachable else CallError)(describe(error))
+    if isinstance(error, ClientConnectorError):
+        return UnreachableError(describe(error))
+    return CallError(describe(error))

@@ -1,7 +1,7 @@
 """OpenAI's chat completions and batches, and the servers that copy them."""
 
 import re
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable, Mapping, Sequence
 from typing import Any, Final
 from urllib.parse import urlsplit
 
@@ -11,6 +11,7 @@ from msgspec.json import Encoder
 from trialbook.providers.base import BatchResults, Completion, Endpoint, Prompt
 from trialbook.providers.replies import has_ended, part_of, read_completion, result_lines
 from trialbook.providers.usage import read_usage
+from trialbook.records.case import Message
 from trialbook.records.errors import CallError, RejectedError
 
 _SPENT_QUOTA = (
@@ -42,28 +43,21 @@ def connect(endpoint: Endpoint) -> openai.AsyncOpenAI:
 
 def request(endpoint: Endpoint, prompt: Prompt) -> dict[str, Any]:
     settings = endpoint.settings
-    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    messages: Any = prompt.messages
-    caching = None
+    body: dict[str, Any] = {"model": endpoint.model, _token_cap(endpoint): settings.max_tokens}
+    messages: Sequence[Message] = prompt.messages
     if prompt.cache_after is not None and _takes_breakpoints(endpoint.model):
         messages = prompt.marked({"prompt_cache_breakpoint": {"mode": "explicit"}})
-        caching = {"mode": "explicit"}
-    optional = {
-        "prompt_cache_options": caching,
-        "temperature": settings.temperature,
-        "reasoning_effort": settings.effort,
-        "response_format": prompt.schema
-        and {
-            "type": "json_schema",
-            "json_schema": {"name": "answer", "strict": True, "schema": prompt.schema},
-        },
-    }
-    return {
-        "model": endpoint.model,
-        "messages": [*system, *messages],
-        _token_cap(endpoint): settings.max_tokens,
-        **{name: value for name, value in optional.items() if value is not None},
-    }
+        body["prompt_cache_options"] = {"mode": "explicit"}
+    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    body["messages"] = [*system, *messages]
+    if settings.temperature is not None:
+        body["temperature"] = settings.temperature
+    if settings.effort:
+        body["reasoning_effort"] = settings.effort
+    if prompt.schema:
+        schema = {"name": "answer", "strict": True, "schema": prompt.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
 
 
 def _takes_breakpoints(model: str) -> bool:
@@ -136,18 +130,21 @@ async def results(client: openai.AsyncOpenAI, batch_id: str) -> BatchResults | N
     answers: dict[str, Completion | CallError] = {}
     cut_short = "it was cancelled" if batch.status == "cancelled" else None
     if batch.status == "failed":
-        errors = (batch.errors and batch.errors.data) or []
+        errors = batch.errors.data if batch.errors else None
         cut_short = f"{errors[0].code}: {errors[0].message}" if errors else "it failed"
     for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
-        for name, line in result_lines(await (await client.files.content(file_id)).aread()):
+        download = await client.files.content(file_id)
+        for name, line in result_lines(await download.aread()):
             response = part_of(line, "response")
             error = part_of(line, "error") or part_of(response, "body", "error")
             status = response.get("status_code")
             problem = f"{error.get('code') or status}: {error.get('message', 'no answer')}"
             if status == 200 and not error:
                 answers[name] = read_completion(read, response.get("body"))
+            elif status in (400, 404):
+                answers[name] = RejectedError(problem)
             else:
-                answers[name] = (RejectedError if status in (400, 404) else CallError)(problem)
+                answers[name] = CallError(problem)
             if is_spent_quota(429, error):
                 cut_short = f"the quota is spent ({problem})"
     return BatchResults(answers, cut_short)

@@ -25,17 +25,19 @@ def block(name: str, code: str, text: str) -> str:
 
 def schema_of(kind: type[Record]) -> dict[str, Any]:
     """In the strict form that both providers enforce, with the fields in the order of writing."""
-    properties = {
-        name: {"type": "boolean" if hint is bool else "string"}
-        | ({"enum": list(words)} if (words := get_args(hint)) else {})
-        for name, hint in kind.__annotations__.items()
-    }
+    properties = {name: _field_schema(hint) for name, hint in kind.__annotations__.items()}
     return {
         "type": "object",
         "additionalProperties": False,
         "required": list(properties),
         "properties": properties,
     }
+
+
+def _field_schema(hint: Any) -> dict[str, Any]:
+    if words := get_args(hint):
+        return {"type": "string", "enum": list(words)}
+    return {"type": "boolean" if hint is bool else "string"}
 
 
 def read_as(text: str, kind: type[R]) -> R:
