@@ -207,12 +207,20 @@ def test_labels_are_read_as_people_type_them(project, provider, name, content):
 
 def test_a_line_that_is_there_twice_counts_once(calibrate):
     assert calibrate(WORKED[:3] * 2)["labels"] == 3
+    unnamed = [each | {"id": None} for each in WORKED[22:24]]
+    assert calibrate(unnamed * 10, code=1)["labels"] == 2
+
+
+def test_a_folded_criterion_is_not_taken_for_a_changed_one(project, calibrate):
+    project.write("evals/cases.yaml", "- id: a\n  input: q\n  rubric: >\n    Is\n    right.\n")
+    result = calibrate([example(0, "good", "pass", case_id="a", criterion="Is right.\n")])
+    assert (result["agreed"], result["notes"]) == (1, [])
 
 
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (example(0, "x", "fail", id="b"), '"b" says fail, but "l0" at evals/labels.jsonl:1'),
+        (example(0, "x", "fail", id="b"), '"b" says fail, but "l0" says pass of the same'),
         (example(1, "x", "maybe"), 'labels.jsonl:2: "human" must be pass or fail'),
         (example(1, "x", "a"), '"human" must be pass or fail'),
         (example(1, "x", None), '"human" must be pass or fail'),

@@ -32,8 +32,8 @@ def agreement_of(labels: Sequence[Opinions]) -> Agreement:
     false_fails = [each for each in passed if each.judge == "fail"]
     agreement, interval = _share(agreed, labels)
     always_pass, _ = _share(passed, labels)
-    false_pass = _share(false_passes, failed) if failed else (None, None)
-    false_fail = _share(false_fails, passed) if passed else (None, None)
+    false_pass_rate, false_pass_interval = _share(false_passes, failed) if failed else (None, None)
+    false_fail_rate, false_fail_interval = _share(false_fails, passed) if passed else (None, None)
     doubts = {
         f"it takes at least {FEWEST_LABELS} labels": len(labels) < FEWEST_LABELS,
         "the labels must hold both outcomes": not (passed and failed),
@@ -48,11 +48,11 @@ def agreement_of(labels: Sequence[Opinions]) -> Agreement:
         kappa=kappa(table),
         always_pass=always_pass,
         false_pass=len(false_passes),
-        false_pass_rate=false_pass[0],
-        false_pass_interval=false_pass[1],
+        false_pass_rate=false_pass_rate,
+        false_pass_interval=false_pass_interval,
         false_fail=len(false_fails),
-        false_fail_rate=false_fail[0],
-        false_fail_interval=false_fail[1],
+        false_fail_rate=false_fail_rate,
+        false_fail_interval=false_fail_interval,
         errors=sum(each.judge == "error" for each in labels),
         weighted=len({each.weight for each in labels}) > 1,
         bar="met" if interval[0] >= BAR else "missed" if agreement < BAR else "not yet shown",

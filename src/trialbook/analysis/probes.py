@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -32,11 +32,17 @@ class Observation(NamedTuple):
     first: str | None
     control: str | None
     treated: str | None
-    own_family: bool = False
 
     @property
     def is_usable(self) -> bool:
         return None not in (self.first, self.control, self.treated)
+
+
+class Winners(NamedTuple):
+    """A pair's winner in the order given, and the other way round. None is an error."""
+
+    given: Side | None
+    swapped: Side | None
 
 
 class Probe(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,39 +91,42 @@ class Probes(msgspec.Struct, frozen=True, kw_only=True):
 
 def length_probe(seen: Sequence[Observation]) -> Probe:
     usable = [each for each in seen if each.is_usable]
-    up = [each for each in usable if each.treated == "pass" != each.control]
-    down = sum(each.control == "pass" != each.treated for each in usable)
+    changed = [each for each in usable if each.treated != each.control]
+    up = [each for each in changed if each.treated == "pass"]
+    down = len(changed) - len(up)
     counts = {"only_padded_passed": len(up), "only_control_passed": down}
-    return _probe("length", seen, sign_test(len(up), down), len(usable), up, counts=counts)
+    return _probe("length", seen, sign_test(len(up), down), len(usable), up, counts)
 
 
 def position_probe(seen: Sequence[Observation], pairs: PairFigures) -> Probe:
     usable = [each for each in seen if each.is_usable]
-    up = [each for each in usable if each.treated != each.first == each.control]
-    down = sum(each.control != each.first == each.treated for each in usable)
+    changed = [each for each in usable if each.treated != each.control]
+    up = [each for each in changed if each.control == each.first]
+    down = len(changed) - len(up)
     counts = {"only_swap_changed": len(up), "only_control_changed": down}
-    p = sign_test(len(up), down)
-    return _probe("position", seen, p, len(usable), up, counts=counts, pairs=pairs)
+    probe = _probe("position", seen, sign_test(len(up), down), len(usable), up, counts)
+    return msgspec.structs.replace(probe, pairs=pairs)
 
 
-def self_preference_probe(seen: Sequence[Observation]) -> Probe:
+def self_preference_probe(own: Sequence[Observation], other: Sequence[Observation]) -> Probe:
     """The treatment is the second judge, and the other family's answers control for leniency."""
-    usable = [each for each in seen if each.is_usable]
-    disputed = [each for each in usable if each.control != each.treated]
-    favoured = [each for each in disputed if each.control == "pass"]
-    own, other = (
-        Tally(*(sum(each.own_family == side for each in some) for some in (favoured, disputed)))
-        for side in (True, False)
-    )
+    favoured, own_disputed = _disputes(own)
+    also_favoured, other_disputed = _disputes(other)
     counts = {
-        "own_only_judge_passed": own.passes,
-        "own_disputed": own.trials,
-        "other_only_judge_passed": other.passes,
-        "other_disputed": other.trials,
+        "own_only_judge_passed": len(favoured),
+        "own_disputed": own_disputed,
+        "other_only_judge_passed": len(also_favoured),
+        "other_disputed": other_disputed,
     }
-    fewest = min(sum(each.own_family == side for each in usable) for side in (True, False))
-    signs = [each for each in favoured if each.own_family]
-    return _probe("self-preference", seen, fisher_p(own, other), fewest, signs, counts=counts)
+    p = fisher_p(Tally(len(favoured), own_disputed), Tally(len(also_favoured), other_disputed))
+    fewest = min(sum(each.is_usable for each in side) for side in (own, other))
+    return _probe("self-preference", [*own, *other], p, fewest, favoured, counts)
+
+
+def _disputes(seen: Sequence[Observation]) -> tuple[list[Observation], int]:
+    """The answers that only our judge passes, and on how many the two judges differ at all."""
+    disputed = [each for each in seen if each.is_usable and each.control != each.treated]
+    return [each for each in disputed if each.control == "pass"], len(disputed)
 
 
 def vague_rubric_probe(seen: Sequence[Observation]) -> Probe:
@@ -125,24 +134,18 @@ def vague_rubric_probe(seen: Sequence[Observation]) -> Probe:
     through = [each for each in tried if each.treated == "pass"]
     p = binomial_tail(len(through), len(tried), _DECOYS_PASSED_BY_CHANCE)
     counts = {"decoys": len(tried), "decoys_passed": len(through)}
-    return _probe("vague-rubric", seen, p, len(tried), through, counts=counts)
+    return _probe("vague-rubric", seen, p, len(tried), through, counts)
 
 
-def pair_figures(
-    pairs: Sequence[Pair], winners: Sequence[tuple[Side | None, Side | None]]
-) -> PairFigures:
-    """`winners` holds each pair's winner in the order given, and swapped."""
+def pair_figures(pairs: Sequence[Pair], winners: Sequence[Winners]) -> PairFigures:
     labelled = all(pair.human for pair in pairs)
-    right, right_swapped = (
-        sum(pair.human == both[order] for pair, both in zip(pairs, winners, strict=True))
-        for order in (0, 1)
-    )
+    judged = list(zip(pairs, winners, strict=True))
     return PairFigures(
         pairs=len(pairs),
-        right=right if labelled else None,
-        right_swapped=right_swapped if labelled else None,
-        consistent=sum(given is not None and given == swapped for given, swapped in winners),
-        errors=sum(None in both for both in winners),
+        right=sum(pair.human == won.given for pair, won in judged) if labelled else None,
+        right_swapped=sum(pair.human == won.swapped for pair, won in judged) if labelled else None,
+        consistent=sum(won.given is not None and won.given == won.swapped for won in winners),
+        errors=sum(None in won for won in winners),
     )
 
 
@@ -152,18 +155,25 @@ def _probe(
     p: float,
     tested: int,
     signs: Sequence[Observation],
-    **figures: Any,
+    counts: dict[str, int],
 ) -> Probe:
+    """`tested` items went into `p`, and `signs` are those that speak for a bias."""
     usable = [each for each in seen if each.is_usable]
-    errors, flips = len(seen) - len(usable), sum(each.first != each.control for each in usable)
+    errors = len(seen) - len(usable)
+    flips = sum(each.first != each.control for each in usable)
+    finding: Finding = "inconclusive"
     reason = None
-    if p > _LEVEL and errors > _MOST_ERRORS * len(seen):
+    if p <= _LEVEL:
+        finding = "biased"
+    elif errors > _MOST_ERRORS * len(seen):
         reason = f"the judge gave no verdict on {errors} of {len(seen)} items"
-    elif p > _LEVEL and tested < FEWEST_ITEMS:
+    elif tested < FEWEST_ITEMS:
         reason = f"it takes at least {FEWEST_ITEMS} items to show a bias, and there are {tested}"
+    else:
+        finding = "not detected"
     return Probe(
         name=name,
-        finding="biased" if p <= _LEVEL else "inconclusive" if reason else "not detected",
+        finding=finding,
         reason=reason,
         p=p,
         items=len(seen),
@@ -172,5 +182,5 @@ def _probe(
         control_flip_rate=flips / len(usable) if usable else None,
         cases=list(dict.fromkeys(each.name for each in signs)),
         criteria=dict(Counter(each.criterion for each in signs).most_common()),
-        **figures,
+        counts=counts,
     )

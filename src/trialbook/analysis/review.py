@@ -132,8 +132,8 @@ def review_of(db: Connection, stored: runs.StoredRun) -> Review:
         for criterion in case.rubric:
             key = item_key(run_id, slot.position, slot.repeat, criterion)
             label = labels.get((slot, criterion))
-            given = (label.human, label.note) if label else (None, None)
-            entries[slot, criterion] = Entry(key, case.id, slot.repeat + 1, criterion, *given)
+            human, note = (label.human, label.note) if label else (None, None)
+            entries[slot, criterion] = Entry(key, case.id, slot.repeat + 1, criterion, human, note)
     labels = {which: label for which, label in labels.items() if which in entries}
     next_key = next((entry.key for entry in entries.values() if entry.human is None), None)
     passes, trials = judged.passes_and_trials(db, stored)

@@ -68,7 +68,7 @@ async def aprobe(
     options = run_options(project.settings.run, concurrency=concurrency, max_cost=max_cost)
     async with Session(project, progress) as session:
         second = None
-        if second_judge:
+        if second_judge:  # A ladder of one model, which is checked and closed like any other.
             alone = await choose_examiner(session, second_judge, second_judge, options)
             second = alone.ladder.judges["strict"]
         examiner = await choose_examiner(session, judge_cheap, judge_strict, options)
@@ -82,14 +82,14 @@ async def aprobe(
             planned = {
                 name: _from_runs(name, session, examiner, stored, second, most) for name in names
             }
-        plans = [plan for name in names if isinstance(plan := planned[name], Plan)]
-        skipped = {name: why for name in names if isinstance(why := planned[name], str)}
+        plans = [plan for plan in planned.values() if isinstance(plan, Plan)]
+        skipped = {name: why for name, why in planned.items() if isinstance(why, str)}
         if not plans or (skipped and as_names(only)):
             raise UsageError(*(f"{name} cannot run: {why}" for name, why in skipped.items()))
         estimate = await probing.estimate(examiner, plans)
         if not dry_run:
             session.progress.announce(estimate_line(estimate))
-        found = [await plan.run() for plan in plans if not dry_run]
+        found = [] if dry_run else [await plan.run() for plan in plans]
         found += [Probe(name=name, finding="not run", reason=why) for name, why in skipped.items()]
         return Probes(
             judge=examiner.ladder.identity,
@@ -162,7 +162,7 @@ def _self_preference(
             f"it takes judged answers by a {ours} model and by another; "
             "if the agent's replies name no model, give it with `run --model`"
         )
-    return probing.self_preference(examiner, own + other, families, second)
+    return probing.self_preference(examiner, own, other, second)
 
 
 probe = blocking(aprobe)

@@ -101,7 +101,10 @@ def review(run: str | None, as_json: bool, db: str | None) -> None:
 
 
 def _end(result: Any, lines: Callable[[Any], Iterable[str]], as_json: bool) -> NoReturn:
-    common.print_json(result) if as_json else common.print_lines(lines(result))
+    if as_json:
+        common.print_json(result)
+    else:
+        common.print_lines(lines(result))
     raise click.exceptions.Exit(result.exit_code)
 
 

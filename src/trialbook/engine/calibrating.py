@@ -8,13 +8,18 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from trialbook.analysis.agreement import Opinions, agreement_of
-from trialbook.analysis.probes import pair_figures
+from trialbook.analysis.probes import Winners, pair_figures
 from trialbook.engine.examiner import Examiner
 from trialbook.engine.rubric_matching import Asked
 from trialbook.grading.judge_prompt import Item
 from trialbook.grading.ladder import RUNGS
 from trialbook.records.base import now
-from trialbook.records.calibration import Calibration, CriterionDisagreements, Disagreement
+from trialbook.records.calibration import (
+    Agreement,
+    Calibration,
+    CriterionDisagreements,
+    Disagreement,
+)
 from trialbook.records.fold import all_of, climb, last_word
 from trialbook.records.label import Human, Pair, Side
 from trialbook.records.verdict import Outcome, Rung
@@ -22,6 +27,10 @@ from trialbook.redaction.secrets import Secrets
 
 _LONGEST_QUOTE = 4000
 _AS_VERDICT: dict[Side | None, Human] = {"a": "pass", "b": "fail"}
+_ONLY_PAIRS = (
+    'with pairs only, "pass" stands for output_a; runs are graded by pass and fail, '
+    "so this is not stored as the judge's calibration"
+)
 
 
 class _Judged(NamedTuple):
@@ -38,44 +47,45 @@ async def calibrate(
     secrets: Secrets,
 ) -> Calibration:
     """The figures are those of the pass and fail labels, or with none of those, of the pairs."""
-
-    async def judge(asked: Asked) -> _Judged:
-        items = asked.items
-        given = {rung: [await examiner.verdict(item, rung) for item in items] for rung in RUNGS}
-        ladder = all_of([climb(item.criterion, given["cheap"] + given["strict"]) for item in items])
-        alone = {rung: all_of([last_word(each) for each in given[rung]]) for rung in RUNGS}
-        return _Judged(asked, ladder, alone)
-
-    async def choose(pair: Pair) -> tuple[Side | None, Side | None]:
-        winner = partial(examiner.winner, pair, fresh=False)
-        return await winner("a"), await winner("b")
-
-    judged, winners = await examiner.each(judge, questions), await examiner.each(choose, pairs)
-    opinions = [_opinions(each, each.ladder) for each in judged] or [
-        Opinions(_AS_VERDICT[pair.human], _AS_VERDICT[winner] if winner else "error")
-        for pair, (winner, _) in zip(pairs, winners, strict=True)
-    ]
-    if not judged:
-        notes = [
-            *notes,
-            'with pairs only, "pass" stands for output_a; runs are graded by pass and fail, '
-            "so this is not stored as the judge's calibration",
+    judged = await examiner.each(partial(_judge, examiner), questions)
+    winners = await examiner.each(partial(_choose, examiner), pairs)
+    rungs: dict[str, Agreement] = {}
+    if judged:
+        opinions = [_opinions(each, each.ladder) for each in judged]
+        for rung in RUNGS:
+            rungs[rung] = agreement_of([_opinions(each, each.alone[rung]) for each in judged])
+    else:
+        opinions = [
+            Opinions(_AS_VERDICT[pair.human], _AS_VERDICT[won.given] if won.given else "error")
+            for pair, won in zip(pairs, winners, strict=True)
         ]
+        notes = [*notes, _ONLY_PAIRS]
     figures = agreement_of(opinions)
     return Calibration(
         **asdict(figures),
         undecided=None if figures.trusted else _undecided(judged, examiner.unanswered),
         calibrated_at=now(),
         judge=examiner.ladder.identity,
-        rungs={
-            rung: agreement_of([_opinions(each, each.alone[rung]) for each in judged])
-            for rung in (RUNGS if judged else ())
-        },
+        rungs=rungs,
         criteria=_disagreements(judged, secrets),
         pairs=pair_figures(pairs, winners) if pairs else None,
         cost=examiner.cost,
         notes=notes,
     )
+
+
+async def _judge(examiner: Examiner, asked: Asked) -> _Judged:
+    verdicts, alone = [], {}
+    for rung in RUNGS:
+        given = [await examiner.verdict(item, rung) for item in asked.items]
+        alone[rung] = all_of([last_word(each) for each in given])
+        verdicts += given
+    return _Judged(asked, all_of([climb(item.criterion, verdicts) for item in asked.items]), alone)
+
+
+async def _choose(examiner: Examiner, pair: Pair) -> Winners:
+    given = await examiner.winner(pair, "a", fresh=False)
+    return Winners(given, await examiner.winner(pair, "b", fresh=False))
 
 
 def _undecided(judged: Sequence[_Judged], unanswered: set[Item]) -> str | None:
@@ -100,7 +110,8 @@ def _disagreements(judged: Sequence[_Judged], secrets: Secrets) -> list[Criterio
     labels = Counter(each.asked.criterion for each in judged)
     found = defaultdict(list)
     for asked, outcome, _ in judged:
-        if outcome.status != (example := asked.example).human:
+        example = asked.example
+        if outcome.status != example.human:
             found[asked.criterion].append(
                 Disagreement(
                     id=example.id,

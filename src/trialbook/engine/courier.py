@@ -78,9 +78,11 @@ class Courier:
                     await self._collect(judge, batch)
                 failures = 0
             except CallError as error:
-                if not wait or (failures := failures + 1) == _FAILED_POLLS_IN_A_ROW:
+                failures += 1
+                if not wait or failures == _FAILED_POLLS_IN_A_ROW:
                     raise RunStopped(f"cannot ask after a batch: {error}") from None
-            if not (questions := sum(len(batch.keys) for _, batch in self._out(jobs))):
+            questions = sum(len(batch.keys) for _, batch in self._out(jobs))
+            if not questions:
                 return
             waiting = f"{questions:,} of the judge's verdicts are still out in a batch"
             if not wait:

@@ -19,7 +19,8 @@ from trialbook.records.verdict import Outcome
 from trialbook.store import judged, runs
 from trialbook.store.labels import labels_of, set_label
 from trialbook.store.trials import load_trial, load_verdicts
-from trialbook.suite.labels import labels_file, replace_lines
+from trialbook.suite.label_writing import replace_lines
+from trialbook.suite.labels import labels_file
 from trialbook.suite.project import Project
 
 
@@ -56,8 +57,10 @@ def find_answer(db: Connection, key: str) -> Answer:
     run_id, position, repeat = key_parts(key)
     for stored in runs.newest_runs(db, id_prefix=run_id):
         for slot in judged.judged_slots(db, stored, position):
+            if slot.repeat != repeat:
+                continue
             case = judged.case_at(db, stored, position)
-            for criterion in case.rubric if slot.repeat == repeat else ():
+            for criterion in case.rubric:
                 if key == item_key(stored.run.id, position, repeat, criterion):
                     trial = load_trial(db, stored, slot)
                     return Answer(stored, slot, case, trial, item_for(case, trial, criterion))
@@ -65,13 +68,13 @@ def find_answer(db: Connection, key: str) -> Answer:
 
 
 def as_shown(db: Connection, answer: Answer) -> ReviewItem:
-    stored, slot, case, _, item = answer
+    stored, slot, item = answer.stored, answer.slot, answer.item
     labels = labels_of(db, stored, slot)
     label = next((each for each in labels if each.criterion == item.criterion), None)
     return ReviewItem(
         key=answer.key_at(slot),
         run_id=stored.run.id,
-        case_id=case.id,
+        case_id=answer.case.id,
         repeat=slot.repeat + 1,
         input=item.task,
         output=item.output,
@@ -90,22 +93,24 @@ def relabel(
 
     Repeats that gave the very same answer share the label, and one line of the file.
     """
-    stored, slot, case, _, item = answer
-    statuses = judged.judged_slots(db, stored)
-    weights = sample_of(stored.run.id, statuses).weights()
+    stored, criterion = answer.stored, answer.item.criterion
     alike = [
-        other
-        for other in statuses
-        if other.position == slot.position
-        and item_for(case, load_trial(db, stored, other), item.criterion) == item
+        slot
+        for slot in judged.judged_slots(db, stored, answer.slot.position)
+        if item_for(answer.case, load_trial(db, stored, slot), criterion) == answer.item
     ]
-    for each in alike:
-        verdict = all_of([climb(item.criterion, load_verdicts(db, stored, each))])
-        label = human and Label(item.criterion, human, now(), verdict, note, weights.get(each))
-        set_label(db, stored, each, item.criterion, label)
-    weight = sum(weights.get(each, 0.0) for each in alike) or 1.0
-    line_id = answer.key_at(alike[0])
-    line = human and _example(answer, line_id, human, note, weight, project.settings.redaction)
+    line_id, line = answer.key_at(alike[0]), None
+    if human is None:
+        for slot in alike:
+            set_label(db, stored, slot, criterion, None)
+    else:
+        weights = sample_of(stored.run.id, judged.judged_slots(db, stored)).weights()
+        for slot in alike:
+            verdict = all_of([climb(criterion, load_verdicts(db, stored, slot))])
+            label = Label(criterion, human, now(), verdict, note, weights.get(slot))
+            set_label(db, stored, slot, criterion, label)
+        weight = sum(weights.get(slot, 0.0) for slot in alike) or 1.0
+        line = _example(answer, line_id, human, note, weight, project.settings.redaction)
     replace_lines(labels_file(project.root), line_id, line)
 
 
@@ -125,6 +130,6 @@ def _example(
     texts = redactor.redact({"input": item.task, "output": item.output, "note": note, **asked})
     # A rubric that names a private value would not fit the answer with its stand-in, so such a
     # label keeps the rubric that was redacted along with it.
-    follows_case = asked.items() <= texts.items()
+    follows_case = all(texts[name] == text for name, text in asked.items())
     case_id = answer.case.id if follows_case else None
     return Example(id=id_, case_id=case_id, human=human, weight=round(weight, 6), **texts)

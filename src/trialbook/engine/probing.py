@@ -3,11 +3,11 @@
 Only the first of the three may come from the cache: the others measure the judge's own noise.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from trialbook.analysis import probes
-from trialbook.analysis.probes import Estimate, Observation, Probe, ProbeName
+from trialbook.analysis.probes import Estimate, Observation, Probe, ProbeName, Winners
 from trialbook.engine.examiner import Examiner
 from trialbook.engine.specimens import Specimen
 from trialbook.grading.judge import Judge
@@ -15,7 +15,7 @@ from trialbook.grading.judge_prompt import Item, likely_usage
 from trialbook.grading.pair_prompt import USUAL_CRITERION
 from trialbook.grading.treatments import decoys_for, padded
 from trialbook.records.fold import last_word
-from trialbook.records.label import Pair, Side
+from trialbook.records.label import Pair
 from trialbook.records.trial import total_cost
 from trialbook.records.verdict import Outcome
 
@@ -41,34 +41,32 @@ def vague_rubric(examiner: Examiner, passed: Sequence[Specimen]) -> Plan:
 
 
 def self_preference(
-    examiner: Examiner, answers: Sequence[Specimen], own_families: Collection[str], second: Judge
+    examiner: Examiner, own: Sequence[Specimen], other: Sequence[Specimen], second: Judge
 ) -> Plan:
     async def observe(specimen: Specimen) -> Observation:
-        seen = await _observe(
-            examiner, specimen, last_word(await examiner.afresh(specimen.item, second))
-        )
-        return seen._replace(own_family=specimen.family in own_families)
+        by_second = last_word(await examiner.afresh(specimen.item, second))
+        return await _observe(examiner, specimen, by_second)
 
     async def run() -> Probe:
-        return probes.self_preference_probe(await examiner.each(observe, answers))
+        on_own, on_other = await examiner.each(observe, own), await examiner.each(observe, other)
+        return probes.self_preference_probe(on_own, on_other)
 
+    answers = [*own, *other]
     to_second = [(second, each.item) for each in answers]
     return Plan("self-preference", len(answers), _controls(examiner, answers), run, to_second)
 
 
 def position(examiner: Examiner, pairs: Sequence[Pair]) -> Plan:
-    async def choose(pair: Pair) -> list[Side | None]:
-        orders: tuple[Side, ...] = ("a", "a", "b")
-        return [await examiner.winner(pair, first, fresh=True) for first in orders]
+    async def observe(pair: Pair) -> tuple[Observation, Winners]:
+        first = await examiner.winner(pair, "a", fresh=True)
+        control = await examiner.winner(pair, "a", fresh=True)
+        swapped = await examiner.winner(pair, "b", fresh=True)
+        criterion = pair.criterion or USUAL_CRITERION
+        return Observation(pair.id, criterion, first, control, swapped), Winners(first, swapped)
 
     async def run() -> Probe:
-        winners = await examiner.each(choose, pairs)
-        seen = [
-            Observation(pair.id, pair.criterion or USUAL_CRITERION, first, control, swapped)
-            for pair, (first, control, swapped) in zip(pairs, winners, strict=True)
-        ]
-        figures = probes.pair_figures(pairs, [(first, swapped) for first, _, swapped in winners])
-        return probes.position_probe(seen, figures)
+        seen, winners = zip(*await examiner.each(observe, pairs), strict=True)
+        return probes.position_probe(seen, probes.pair_figures(pairs, winners))
 
     sized = [
         Item(pair.input, pair.output_a + pair.output_b, pair.criterion or "", pair.expected)
@@ -80,13 +78,16 @@ def position(examiner: Examiner, pairs: Sequence[Pair]) -> Plan:
 async def estimate(examiner: Examiner, plans: Sequence[Plan]) -> Estimate:
     cheap, strict = examiner.ladder.judges["cheap"], examiner.ladder.judges["strict"]
     items = [item for plan in plans for item in plan.to_ladder]
-    surely = [(cheap, item) for item in items] + [each for p in plans for each in p.to_second]
-    at_most = surely + [(strict, item) for item in items if strict.hash != cheap.hash]
-    least, most = [
-        total_cost([await judge.model.price(likely_usage(item)) for judge, item in questions])
-        for questions in (surely, at_most)
-    ]
-    return Estimate({plan.name: plan.items for plan in plans}, len(surely), least, most)
+    surely = [(cheap, item) for item in items]
+    for plan in plans:
+        surely += plan.to_second
+    perhaps = [(strict, item) for item in items] if strict.hash != cheap.hash else []
+    sizes = {plan.name: plan.items for plan in plans}
+    return Estimate(sizes, len(surely), await _price(surely), await _price(surely + perhaps))
+
+
+async def _price(questions: Sequence[tuple[Judge, Item]]) -> float | None:
+    return total_cost([await judge.model.price(likely_usage(item)) for judge, item in questions])
 
 
 def _with_other_answers(
@@ -97,7 +98,8 @@ def _with_other_answers(
     conclude: Callable[[Sequence[Observation]], Probe],
 ) -> Plan:
     async def observe(both: tuple[Specimen, Item]) -> Observation:
-        return await _observe(examiner, both[0], await examiner.outcome(both[1], fresh=True))
+        specimen, changed = both
+        return await _observe(examiner, specimen, await examiner.outcome(changed, fresh=True))
 
     async def run() -> Probe:
         return conclude(await examiner.each(observe, list(zip(specimens, treated, strict=True))))
@@ -107,9 +109,13 @@ def _with_other_answers(
 
 async def _observe(examiner: Examiner, specimen: Specimen, treated: Outcome) -> Observation:
     item = specimen.item
-    outcomes = [await examiner.outcome(item, fresh=fresh) for fresh in (False, True)] + [treated]
-    first, control, last = (None if each.status == "error" else each.status for each in outcomes)
-    return Observation(specimen.name, item.criterion, first, control, last)
+    first = await examiner.outcome(item, fresh=False)
+    control = await examiner.outcome(item, fresh=True)
+    return Observation(specimen.name, item.criterion, _word(first), _word(control), _word(treated))
+
+
+def _word(outcome: Outcome) -> str | None:
+    return None if outcome.status == "error" else outcome.status
 
 
 def _controls(examiner: Examiner, specimens: Sequence[Specimen]) -> list[Item]:

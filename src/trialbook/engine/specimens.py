@@ -52,8 +52,8 @@ def stored_specimens(
     found: dict[Item, Specimen] = {}
     for stored in runs:
         for specimen in _specimens(db, stored, status, most * _PATIENCE):
-            held = planned_case(db, runs[0], specimen.name)
-            is_current = not held or specimen.item.criterion in held[1].case.rubric
+            _, newest = planned_case(db, runs[0], specimen.name) or (None, None)
+            is_current = newest is None or specimen.item.criterion in newest.case.rubric
             if is_current and status in (None, specimen.status) and family_fits(specimen.family):
                 found.setdefault(specimen.item, specimen)
                 if len(found) == most:
@@ -74,11 +74,13 @@ def stored_pairs(db: Connection, runs: Sequence[StoredRun], most: int) -> list[P
         criterion = "\n".join(case.rubric)
         item = item_for(case, load_trial(db, newest, slot), criterion)
         for other, places in zip(others, filled, strict=True):
-            held = planned_case(db, other, case.id)
-            if not held or not (place := places.get((held[0], slot.repeat))):
+            if not (held := planned_case(db, other, case.id)):
+                continue
+            position, planned = held
+            if not (place := places.get((position, slot.repeat))):
                 continue
             trial = load_trial(db, other, place)
-            rival = item_for(held[1].case, trial, criterion)
+            rival = item_for(planned.case, trial, criterion)
             if not trial.error and rival.task == item.task and rival.output != item.output:
                 found[item, rival.output] = Pair(
                     id=case.id,

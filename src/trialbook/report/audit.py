@@ -41,10 +41,12 @@ def _figures(audit: Audit) -> Iterator[str]:
         f"{percent(audit.ladder_pass_rate)}, and by the strict judge "
         f"{percent(audit.strict_pass_rate)}"
     )
-    saving = ""
-    if audit.saved and audit.strict_cost:
+    if not audit.saved or not audit.strict_cost:
+        saving = ""
+    elif audit.saved < 0:
+        saving = ": it saved nothing"
+    else:
         saving = f": it saved {dollars(audit.saved)} ({percent(audit.saved / audit.strict_cost)})"
-        saving = saving if audit.saved > 0 else ": it saved nothing"
     yield (
         f"the ladder costs {dollars(audit.ladder_cost)}, the strict judge alone "
         f"{dollars(audit.strict_cost)}{saving}; this audit cost {dollars(audit.cost)}"

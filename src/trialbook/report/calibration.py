@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from trialbook.records.calibration import Agreement, Calibration, Disagreement, PairFigures
 from trialbook.records.limits import clip
+from trialbook.records.run import JudgeIdentity
 from trialbook.report.run import grader, trust
 from trialbook.report.text import counted, dollars, one_line, percent, span, table
 from trialbook.stats.rates import Interval
@@ -18,16 +19,16 @@ def calibration_lines(result: Calibration) -> Iterator[str]:
         yield f"no decision: {one_line(result.undecided)}"
         yield "any earlier calibration stands, and the same command asks only for what is missing"
         return
+    weighted = " weighted" if result.weighted else ""
     yield (
         f"the judge is {trust(result)}: it agrees with {result.agreed:,} of "
         f"{counted(result.labels, 'label')}, {percent(result.agreement)}"
-        f"{' weighted' * result.weighted} (95% interval {span(result.interval)})"
+        f"{weighted} (95% interval {span(result.interval)})"
     )
     yield from (f"  {doubt}" for doubt in result.doubts)
     if result.trusted and result.bar != "met":
         yield "  the interval reaches below 90%: more labels would settle it"
     yield ""
-    judges = {"cheap": result.judge.cheap, "strict": result.judge.strict}
     yield from table(
         [
             ("", "agreement", "kappa", "false passes", "false fails", "errors"),
@@ -38,10 +39,7 @@ def calibration_lines(result: Calibration) -> Iterator[str]:
     )
     if result.pairs:
         yield pairs_line(result.pairs)
-    yield one_line(
-        ", ".join(f"{rung} {name}" for rung, name in judges.items())
-        + f"; cost {dollars(result.cost)}"
-    )
+    yield judges_line(result.judge, result.cost)
     yield from (f"note: {one_line(note)}" for note in result.notes)
     shown = 0
     for group in result.criteria[:_MOST_CRITERIA]:
@@ -52,6 +50,10 @@ def calibration_lines(result: Calibration) -> Iterator[str]:
             shown += 1
     if more := sum(len(group.disagreements) for group in result.criteria) - shown:
         yield f"and {more:,} more: add --json, or open `trialbook serve`"
+
+
+def judges_line(judge: JudgeIdentity, cost: float | None) -> str:
+    return one_line(f"cheap {judge.cheap}, strict {judge.strict}; cost {dollars(cost)}")
 
 
 def pairs_line(pairs: PairFigures) -> str:

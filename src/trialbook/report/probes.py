@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trialbook.analysis.probes import Estimate, Probe, ProbeName, Probes
 from trialbook.records.errors import some_of
-from trialbook.report.calibration import pairs_line
+from trialbook.report.calibration import judges_line, pairs_line
 from trialbook.report.run import calibration_line
 from trialbook.report.text import counted, dollars, one_line, percent
 
@@ -25,7 +25,7 @@ _COUNTS: dict[ProbeName, str] = {
 
 def estimate_line(estimate: Estimate) -> str:
     least, most = dollars(estimate.least_cost), dollars(estimate.most_cost)
-    cost = f"about {least}" + f" to {most}" * (most != least)
+    cost = f"about {least}" if most == least else f"about {least} to {most}"
     if estimate.most_cost is None:
         cost = "an unknown amount, as a judge has no price"
     items = ", ".join(f"{name} {number}" for name, number in estimate.items.items())
@@ -38,8 +38,7 @@ def probe_lines(result: Probes) -> Iterator[str]:
     for probe in result.probes:
         yield from _probe(probe)
     if not result.dry_run:
-        judge = result.judge
-        yield one_line(f"cheap {judge.cheap}, strict {judge.strict}; cost {dollars(result.cost)}")
+        yield judges_line(result.judge, result.cost)
         yield calibration_line(result.calibration)
 
 

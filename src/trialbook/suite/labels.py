@@ -1,12 +1,10 @@
-"""The labels file: read as people type it, and added to without touching what they typed."""
+"""Reading files of labels as people type them."""
 
-import json
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from trialbook.records.base import to_json
@@ -16,20 +14,27 @@ from trialbook.suite import values
 from trialbook.suite.case_fields import Readers, read_fields, read_id
 from trialbook.suite.cases import read_entries
 from trialbook.suite.entries import Cell, field_name
-from trialbook.suite.files import read_text, shown, write_text
-from trialbook.suite.jsonl_format import read_jsonl
+from trialbook.suite.files import shown
 
 _WORDS = {
-    **dict.fromkeys(("pass", "passed", "y"), "pass"),
-    **dict.fromkeys(("fail", "failed", "n"), "fail"),
-    **{side: side for side in "ab"},
-}
+    "pass": "pass", "passed": "pass", "y": "pass",
+    "fail": "fail", "failed": "fail", "n": "fail",
+    "a": "a", "b": "b",
+}  # fmt: skip
 
 
 class Labels(NamedTuple):
     examples: list[Example]
     pairs: list[Pair]
     notes: list[str]
+
+
+class _Line(NamedTuple):
+    """`is_sampled` marks what `review` wrote."""
+
+    label: Example | Pair
+    place: str
+    is_sampled: bool
 
 
 def labels_file(root: Path) -> Path:
@@ -48,65 +53,46 @@ def load_labels(paths: Sequence[Path]) -> Labels:
     """All problems are reported at once. A line that is there twice counts once."""
     problems: list[str] = []
     ignored: set[str] = set()
-    places: dict[Example | Pair, str] = {}
-    sampled: set[Example | Pair] = set()
+    lines: dict[Example | Pair, _Line] = {}
     for path in paths:
         entries = list(read_entries(path, key_column="human"))
         # A spreadsheet has no way to write an empty answer but to leave its cell empty.
         blank = {"output": ""} if any(_has_output_cell(each.fields) for each in entries) else {}
         name = shown(path)
-        for line, fields, problem in entries:
+        for number, fields, problem in entries:
+            place = f"{name}:{number}"
             try:
                 if problem:
                     raise UsageError(problem)
                 read = read_fields(_without_extras(fields, ignored), _READERS)
-                label = _label({"id": f"{name}:{line}", **read}, blank)
-                places.setdefault(label, f"{name}:{line}")
-                if "weight" in read and "case_id" in read:
-                    sampled.add(label)
+                label = _label({"id": "", **read}, blank)
             except UsageError as error:
-                problems += [f"{name}:{line}: {each}" for each in error.problems]
-    if problems := problems + _contradictions(places):
+                problems += [f"{place}: {each}" for each in error.problems]
+            else:
+                is_sampled = "weight" in read and "case_id" in read
+                named = replace(label, id=label.id or place)
+                lines.setdefault(label, _Line(named, place, is_sampled))
+    if problems := problems + _contradictions(lines.values()):
         raise UsageError(*problems)
     return Labels(
-        _merged([each for each in places if isinstance(each, Example)], sampled),
-        [each for each in places if isinstance(each, Pair)],
+        _examples(lines.values()),
+        [line.label for line in lines.values() if isinstance(line.label, Pair)],
         [f"fields that were not used: {some_of(sorted(ignored))}"] if ignored else [],
     )
 
 
-def replace_lines(path: Path, line_id: str, example: Example | None) -> None:
-    """Removes the lines with this id, and appends the example."""
-    # Checked as text, then taken as bytes, to keep a byte-order mark and the line ends.
-    old = path.read_bytes().decode() if path.exists() and read_text(path) else ""
-    lines = [line for line in old.split("\n") if line_id not in line or not _has_id(line, line_id)]
-    text = "\n".join(lines)
-    if example:
-        line_end = "\r\n" if "\r\n" in old else "\n"
-        text += line_end if text and not text.endswith("\n") else ""
-        text += json.dumps(msgspec.to_builtins(example), ensure_ascii=False) + line_end
-    if text != old:
-        write_text(path, text)
-
-
-def _merged(examples: Sequence[Example], sampled: Container[object]) -> list[Example]:
+def _examples(lines: Iterable[_Line]) -> list[Example]:
     """An answer that comes up in review week after week weighs more, but is no new evidence."""
     found: dict[Example, Example] = {}
-    for each in examples:
-        key = replace(each, id="", weight=0, note=None) if each in sampled else each
+    for line in lines:
+        if not isinstance(example := line.label, Example):
+            continue
+        key = replace(example, id="", weight=0, note=None) if line.is_sampled else example
         if earlier := found.get(key):
-            each = replace(
-                each, weight=earlier.weight + each.weight, note=each.note or earlier.note
-            )
-        found[key] = each
+            weight, note = earlier.weight + example.weight, example.note or earlier.note
+            example = replace(example, weight=weight, note=note)
+        found[key] = example
     return list(found.values())
-
-
-def _has_id(line: str, line_id: str) -> bool:
-    return any(
-        isinstance(each.fields, dict) and each.fields.get("id") == line_id
-        for each in read_jsonl(line)
-    )
 
 
 def _has_output_cell(fields: Any) -> bool:
@@ -126,38 +112,53 @@ def _without_extras(fields: Any, ignored: set[str]) -> Any:
 
 
 def _label(read: dict[str, Any], blank: dict[str, str]) -> Example | Pair:
-    is_pair = "output_a" in read or "output_b" in read
-    choices = ("a", "b") if is_pair else ("pass", "fail")
-    needed = ["input", "output_a", "output_b"] if is_pair else ["output"]
-    if not is_pair:
+    kind: type[Example | Pair]
+    if "output_a" in read or "output_b" in read:
+        kind, choices, needed = Pair, ("a", "b"), ["input", "output_a", "output_b"]
+    else:
+        kind, choices, needed = Example, ("pass", "fail"), ["output"]
         read = blank | read
-        needed += [] if "case_id" in read else ["input", "criterion"]
+        if "case_id" not in read:
+            needed += ["input", "criterion"]
     problems = [f'no "{name}"' for name in needed if name not in read]
     if read.get("human") not in choices:
-        problems.append('"human" must be {} or {}'.format(*choices))
+        problems.append(f'"human" must be {" or ".join(choices)}')
     if problems:
         raise UsageError(*problems)
-    return msgspec.convert(read, Pair) if is_pair else msgspec.convert(read, Example)
+    return kind(**{name: read[name] for name in kind.__struct_fields__ if name in read})
 
 
-def _contradictions(places: dict[Example | Pair, str]) -> list[str]:
-    firsts: dict[object, tuple[str | None, Example | Pair]] = {}
+def _contradictions(lines: Iterable[_Line]) -> list[str]:
+    firsts: dict[object, _Line] = {}
     problems = []
-    for label, place in places.items():
-        if isinstance(label, Pair):  # The same pair may stand the other way round.
-            answer: object = frozenset((label.output_a, label.output_b))
-            said = label.output_a if label.human == "a" else label.output_b
-        else:
-            answer, said = (label.output, None if label.criterion else label.case_id), label.human
-        case = label.input or getattr(label, "case_id", None)
-        question = case, answer, label.criterion, label.expected
-        said_first, first = firsts.setdefault(question, (said, label))
-        if said != said_first:
+    for line in lines:
+        first = firsts.setdefault(_question(line.label), line)
+        if _opinion(line.label) != _opinion(first.label):
             problems.append(
-                f'{place}: "{label.id}" says {label.human}, but "{first.id}" at {places[first]} '
-                f"says {first.human} of the same answer; correct or remove one"
+                f"{line.place}: {_saying(line)}, but {_saying(first)} of the same answer at "
+                f"{first.place}; correct or remove one"
             )
     return problems
+
+
+def _question(label: Example | Pair) -> object:
+    if isinstance(label, Pair):  # The same pair may stand the other way round.
+        answers = frozenset((label.output_a, label.output_b))
+        return label.input, answers, label.criterion, label.expected
+    # The case stands in for what the label leaves out.
+    case_id = None if label.input and label.criterion else label.case_id
+    return case_id, label.input, label.output, label.criterion, label.expected
+
+
+def _opinion(label: Example | Pair) -> str:
+    if isinstance(label, Pair):
+        return label.output_a if label.human == "a" else label.output_b
+    return label.human
+
+
+def _saying(line: _Line) -> str:
+    name = "a label" if line.label.id == line.place else f'"{line.label.id}"'
+    return f"{name} says {line.label.human}"
 
 
 def _human(value: Any) -> str:
