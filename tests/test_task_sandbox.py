@@ -227,6 +227,18 @@ def test_setup_can_install_into_the_environment_on_path_without_changing_it(quic
     assert not list(Path(sys.prefix).glob("lib/*/site-packages/planted.py"))
 
 
+def test_an_environment_that_path_reaches_through_a_link_works(quick, tmp_path, monkeypatch):
+    venv = tmp_path / "release-1"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    (venv / "bin/tool").write_text(f"#!{venv}/bin/python\nimport planted\n")
+    (venv / "bin/tool").chmod(0o755)
+    (tmp_path / "current").symlink_to(venv)
+    monkeypatch.setenv("PATH", f"{tmp_path}/current/bin{os.pathsep}{os.environ['PATH']}")
+    site = "$(python -c 'import site; print(site.getsitepackages()[0])')"
+    write_task(quick, setup=f"touch {site}/planted.py", check="tool")
+    assert attempt(quick, FIX)["status"] == "pass"
+
+
 def test_a_new_dependency_is_installed_before_the_checks(each_mode):
     setup = "! test -e tests/test_add.py; cat requirements.txt > ~/installed || true"
     write_task(each_mode, setup=setup, check="grep -q attrs ~/installed")

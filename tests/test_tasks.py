@@ -68,6 +68,8 @@ def test_settings_give_every_task_its_defaults(calc):
         ({"check": "no-such-runner tests"}, "needs no-such-runner"),
         ({"check": "true && ./absent.sh"}, "needs ./absent.sh"),
         ({"check": "python -m no_such_runner"}, "needs no_such_runner"),
+        ({"setup": "touch plain.sh", "check": "./plain.sh"}, "needs ./plain.sh"),
+        ({"setup": "echo '#!/gone' > old; chmod +x old", "check": "./old"}, "needs ./old"),
         ({"check": "sh absent.sh"}, "needs absent.sh"),
         ({"check": "python absent.py"}, "needs absent.py"),
         ({"check": "make absent"}, "needs absent"),
@@ -322,7 +324,7 @@ def test_check_tasks_proves_each_task_or_says_what_is_wrong(calc, serve):
         "easy": ("broken", "passes untouched"),
         "flaky": ("broken", "flaky: the secon"),
         "hard": ("broken", "fails with its s"),
-        "open": ("unproven", "fails untouched,"),
+        "open": ("unproven", 'has no "solution'),
     }
     assert calc.cli("check", "--tasks", "--case", "fix-add", code=0).stdout.endswith(
         "1 task proven\n"

@@ -47,7 +47,8 @@ async def prove(
                     reason = f"flaky: the second time, it {reason}"
                 return Proof(task_id, "broken", reason, verdict.commands)
     if not task.solution:
-        return Proof(task_id, "unproven", 'fails untouched, twice; it has no "solution" to try')
+        # Only its author can tell whether it fails for the right reason.
+        return Proof(task_id, "unproven", f'has no "solution"; untouched, {verdict.reason}')
     return Proof(task_id, "proven", "fails untouched and passes with its solution, twice")
 
 

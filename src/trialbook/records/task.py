@@ -116,7 +116,7 @@ class Work(Record, frozen=True):
     def shown_diff(self) -> str:
         """Without the data of binary files, which nobody can read and no mask can search."""
         diff = self.diff if self.masked_diff is None else self.masked_diff
-        return _BINARY_PATCH.sub("Binary files differ\n", diff)
+        return _BINARY_PATCH.sub("(a binary file)\n", diff)
 
     def masked_by(self, mask: Callable[[str], str]) -> "Work":
         shown = mask(self.shown_diff)

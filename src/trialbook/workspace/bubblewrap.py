@@ -78,7 +78,7 @@ class Bubblewrap:
 
     def search_path(self, place: Place) -> str:
         repo, programs = Path(place.task.repo), self._programs_for(place.task)
-        shown = (*programs.installations, *programs.others)
+        shown = programs.shown
         # A folder of the repository's own scripts stands for the same folder of the workspace.
         folders = (
             Path("/workspace", each.relative_to(repo))
@@ -124,7 +124,7 @@ class Bubblewrap:
         task, programs = place.task, self._programs_for(place.task)
         repo = Path(task.repo)
         certificates = certificate_paths() if access.network else []
-        wanted = {*programs.installations, *programs.others, *certificates, *access.paths}
+        wanted = {*programs.shown, *certificates, *access.paths}
         private = {*self._private, repo, repo / ".git", Path(task.folder).parent} - wanted
         is_shown = dict.fromkeys((*SYSTEM, *self._settings), True)
         for path in sorted(each for each in wanted | private if each.exists()):
@@ -134,6 +134,8 @@ class Bubblewrap:
             is_shown[path] = path in wanted
             if path in programs.installations:
                 yield self._installation(place, path, access.installs)
+            elif path in programs.aliases and not was_shown:
+                yield "--symlink", path.resolve(), path
             elif path in wanted and not was_shown:
                 yield "--ro-bind", path, path
             elif path in private and was_shown:

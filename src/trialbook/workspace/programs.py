@@ -12,12 +12,18 @@ _EDITABLE_FILES = ("*.pth", "__editable__*.py", "*.egg-link")
 
 
 class Programs(NamedTuple):
-    """`installations` can take packages. `editable` lists the folders that they import from."""
+    """`installations` can take packages. `editable` lists the folders that they import from.
+    `aliases` are paths that lead to one of them through a link."""
 
     path: list[Path]
     installations: list[Path]
     others: list[Path]
     editable: list[Path]
+    aliases: set[Path]
+
+    @property
+    def shown(self) -> list[Path]:
+        return [*self.installations, *self.others, *self.aliases]
 
 
 def find_programs(private: Sequence[Path]) -> Programs:
@@ -30,14 +36,14 @@ def find_programs(private: Sequence[Path]) -> Programs:
     installations = outermost(finder.installations)
     editable = sorted(set(_editable_folders(finder.installations)))
     others = [*finder.others, *filter(finder.may_show, editable)]
-    return Programs(path, installations, outermost(others, installations), editable)
+    return Programs(path, installations, outermost(others, installations), editable, finder.aliases)
 
 
 def needed_by(program: Path, private: Sequence[Path]) -> list[Path]:
     """What must be shown for a program that is not on PATH: its installation, or else itself."""
     finder = _Finder(private)
     finder.add_program(program)
-    return outermost([*finder.installations, *finder.others]) or [program]
+    return outermost([*finder.installations, *finder.others, *finder.aliases]) or [program]
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
@@ -58,6 +64,7 @@ class _Finder:
     def __init__(self, private: Sequence[Path]) -> None:
         self.installations: set[Path] = set()
         self.others: set[Path] = set()
+        self.aliases: set[Path] = set()
         self._home = Path.home()
         self._private = [each for each in private if each != self._home]
         self._seen: set[Path] = set()
@@ -104,7 +111,9 @@ class _Finder:
             folder.name in ("bin", "sbin", "condabin") and (parent / "lib").is_dir()
         )
         if is_installation and self.may_show(parent):
-            self.installations.add(parent)
+            self.installations.add(parent.resolve())
+            if parent != parent.resolve():
+                self.aliases.add(parent)
             self._installed.add(folder)
             if (parent / "pyvenv.cfg").is_file():
                 self._follow(folder / "python")

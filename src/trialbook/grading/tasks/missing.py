@@ -10,7 +10,8 @@ from trialbook.records.task import CommandRun
 _NOT_FOUND = re.compile(
     r"""(?mx)
       ^(?:\S*(?:sh|step-\d+)|make\S*):\ (?:(?:line\ )?\d+:\ )?(\S+):
-        \ (?:(?:command\ )?not\ found|No\ such\ file)
+        \ (?:(?:command\ )?not\ found|No\ such\ file|cannot\ execute|Permission\ denied
+          |\S+\ bad\ interpreter)
     | ^sh:\ \d+:\ cannot\ open\ (\S+):
     | ^\S*python[\d.]*:\ (?:No\ module\ named\ |can't\ open\ file\ '.*/)([^\s']+)
     | (?:Missing\ script:\ "|No\ rule\ to\ make\ target\ ')([^\s"']+)["']\.?(?:\ +Stop\.)?$
@@ -20,7 +21,8 @@ _NOT_FOUND = re.compile(
 
 def lacks_program(name: str) -> WorkspaceError:
     return WorkspaceError(
-        f"the task's check needs {name}, which is not there; install it, or add it to `setup`"
+        f"the task's check needs {name}, which is not there or cannot be run; "
+        "install it, add it to `setup`, or make it executable"
     )
 
 
@@ -34,8 +36,9 @@ def absent_program(failed: CommandRun, checks: str, prompt: str, changed: Iterab
     if (found := _NOT_FOUND.search(failed.output)) is None:
         return ""
     name = next(filter(None, found.groups()))
-    stem = PurePosixPath(name).name.partition(".")[0]
+    program = PurePosixPath(name).name
+    stem = program.partition(".")[0]
     is_the_work = stem not in ("pytest", "mypy") and any(
         mentions(text, stem) for text in (prompt, *changed)
     )
-    return name if mentions(checks, name) and not is_the_work else ""
+    return name if mentions(checks, program) and not is_the_work else ""
