@@ -22,7 +22,10 @@ def serve(port: int, as_json: bool, db: str | None) -> None:
     from trialbook.web import server
 
     def announce(address: str) -> None:
-        common.print_json({"url": address}) if as_json else common.print_lines([address])
+        if as_json:
+            common.print_json({"url": address})
+        else:
+            common.print_lines([address])
         common.print_error("Open this address in a browser. Ctrl-C stops the app.")
 
     server.serve(port, announce, db=db)
@@ -45,7 +48,10 @@ def report(
     from trialbook.report.text import one_line
 
     written = report_html(path, run, after, common=only_common, db=db)
-    common.print_json(written) if as_json else common.print_lines([f"wrote {one_line(path)}"])
+    if as_json:
+        common.print_json(written)
+    else:
+        common.print_lines([f"wrote {one_line(path)}"])
 
 
 COMMANDS = (serve, report)

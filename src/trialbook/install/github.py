@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from jinja2 import Environment, StrictUndefined
+
 from trialbook.install.generated import (
     Installed,
     flags,
@@ -40,8 +42,6 @@ def install_github(
     alert: str | None = None,
 ) -> Installed:
     """`setup` holds shell lines that install the agent. `at` is in UTC."""
-    from jinja2 import Environment, StrictUndefined
-
     project = find_project()
     top = repository_for(project.root)
     folder = project.root.relative_to(top)
@@ -60,17 +60,7 @@ def install_github(
     package = requirement(source, top, needs.extras)
     hour, minute = time_of_day(at)
     shared = flags(agent=agent, allow_inconclusive=allow_inconclusive)
-
-    # Square brackets, because the braces of a workflow are GitHub's own.
-    jinja = Environment(
-        variable_start_string="[[",
-        variable_end_string="]]",
-        line_statement_prefix="%",
-        keep_trailing_newline=True,
-        undefined=StrictUndefined,
-    )
-    jinja.filters["scalar"] = _scalar
-    text = jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+    text = _render(
         signature=signed,
         name=file.stem,
         paths=[*_filters(folder, patterns), file.relative_to(top).as_posix()] if patterns else [],
@@ -82,7 +72,7 @@ def install_github(
         setup=[*needs.installs, *(setup or _usual_setup(project.root, needs))],
         secrets=dict.fromkeys([*required, *needs.optional]),
         gate=shlex.join(["gate", *shared, *flags(set=tags)]),
-        nightly=shlex.join(["nightly", *shared]) + ' --alert "$ALERT"' * bool(alert),
+        nightly=shlex.join(["nightly", *shared]) + (' --alert "$ALERT"' if alert else ""),
         alert=alert,
     )
     write_text(file, text)
@@ -90,7 +80,9 @@ def install_github(
     advice += [f"it needs the secret {name}: gh secret set {name}" for name in required]
     if optional := [name for name in needs.optional if name not in required]:
         advice.append(f"it also passes on these secrets, if set: {', '.join(optional)}")
-    return Installed([file], advice=advice + [NEEDS_A_BASELINE] * (not needs.has_baseline))
+    if not needs.has_baseline:
+        advice.append(NEEDS_A_BASELINE)
+    return Installed([file], advice=advice)
 
 
 def remove_github() -> Installed:
@@ -99,6 +91,19 @@ def remove_github() -> Installed:
     if removed := remove_ours([_workflow(top, folder)], signature("github", folder)):
         return Installed(removed=removed)
     return Installed(advice=["this project has no workflow of trialbook's; nothing was changed"])
+
+
+def _render(**values: object) -> str:
+    # Square brackets, because the braces of a workflow are GitHub's own.
+    jinja = Environment(
+        variable_start_string="[[",
+        variable_end_string="]]",
+        line_statement_prefix="%",
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    jinja.filters["scalar"] = _scalar
+    return jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(values)
 
 
 def _workflow(top: Path, folder: Path) -> Path:

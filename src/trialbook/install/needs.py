@@ -12,9 +12,10 @@ from trialbook.agents.coding.presets import preset_named
 from trialbook.install.generated import flags
 from trialbook.providers.endpoints import PROVIDERS
 from trialbook.records.base import to_json
+from trialbook.records.case import Case
 from trialbook.records.errors import NotSetError, UsageError
 from trialbook.records.redaction import RedactionSettings
-from trialbook.records.settings import AgentSettings, ModelSettings, as_model
+from trialbook.records.settings import AgentSettings, ModelSettings, Settings, as_model
 from trialbook.redaction.recognisers import recognisers
 from trialbook.redaction.secrets import without_credentials
 from trialbook.suite.baseline_file import baseline_path
@@ -56,14 +57,8 @@ def needs_of(
         select(planned, tags, ())
     except UsageError as error:
         raise UsageError(*error.problems, "tag some cases, or choose others with --set") from None
-    cases, settings = [each.case for each in planned], project.settings
-    judged = any(case.rubric for case in cases)
-    used = [
-        *([settings.judge.cheap, settings.judge.strict] if judged else []),
-        *([settings.user.model or settings.judge.cheap] if any(c.user for c in cases) else []),
-        *([chosen.chat] if chosen.chat else []),
-    ]
-    models = [as_model(model) for model in used]
+    cases = [each.case for each in planned]
+    models = list(_models_called(project.settings, chosen, cases))
     named = _VARIABLE.findall(to_json([chosen, models, alert]))
     required = [name for name, default in named if not default] + list(_access(models))
     optional = [name for name, default in named if default]
@@ -73,12 +68,15 @@ def needs_of(
     runs_here = bool(chosen.start or chosen.python or chosen.command)
     if project_code := runs_here or any(case.check_with for case in cases):
         optional += _provider_variables_in_use()
+    extras = ["models"] if models else []
+    if any(watch.mcp for watch in chosen.watch.values()):
+        extras.append("mcp")
     return Needs(
         required=_own(required),
         optional=[name for name in _own(optional) if name not in required],
-        extras=["models"] * bool(models) + ["mcp"] * any(w.mcp for w in chosen.watch.values()),
+        extras=extras,
         installs=[preset.INSTALL] if preset and not chosen.program else [],
-        judged=judged,
+        judged=any(case.rubric for case in cases),
         sandbox=any(case.task for case in cases),
         project_code=project_code,
         has_baseline=baseline_path(project.root).exists(),
@@ -116,6 +114,18 @@ def _agent(project: Project, spec: str | None) -> AgentSettings:
             "set AGENT_URL, or name the agent in trialbook.toml with ${VARIABLE}"
         )
     return settings
+
+
+def _models_called(
+    settings: Settings, agent: AgentSettings, cases: Sequence[Case]
+) -> Iterator[ModelSettings]:
+    if any(case.rubric for case in cases):
+        yield as_model(settings.judge.cheap)
+        yield as_model(settings.judge.strict)
+    if any(case.user for case in cases):
+        yield as_model(settings.user.model or settings.judge.cheap)
+    if agent.chat:
+        yield as_model(agent.chat)
 
 
 def _access(models: Sequence[ModelSettings]) -> Iterator[str]:

@@ -97,9 +97,12 @@ def install_timer(
         # After the night's run has ended, for that is the one it audits.
         _Job("audit", f"*-*-01 {(hour + 1) % 24:02}:{minute:02}:00", audit, after="nightly"),
     ]
-    for path, text in [each for job in jobs for each in _texts(job, units, project.root, keys)]:
+    texts: dict[Path, str] = {}
+    for job in jobs:
+        texts.update(_texts(job, units, project.root, keys))
+    for path, text in texts.items():
         write_text(path, text)
-    written = units.paths + [keys] * _add_keys(keys, needs)
+    written = [*texts, keys] if _add_keys(keys, needs) else list(texts)
     advice = []
     if needs.required:
         advice.append(f"fill in {', '.join(needs.required)} in {shown(keys)}")

@@ -97,9 +97,13 @@ class CasesAsTests:
         known = {tag for each in cases for tag in each.case.tags}
         if cases and (strange := [tag for tag in tags if tag not in known]):
             raise pytest.UsageError(*(one_line(unknown("tag", tag, known)) for tag in strange))
-        chosen = dict.fromkeys(each for each in cases if not tags or {*tags} & {*each.case.tags})
-        self._config.hook.pytest_deselected(items=[each for each in cases if each not in chosen])
-        return list(chosen)
+        chosen: list[CaseItem] = []
+        left_out: list[CaseItem] = []
+        for each in cases:
+            is_chosen = not tags or any(tag in each.case.tags for tag in tags)
+            (chosen if is_chosen else left_out).append(each)
+        self._config.hook.pytest_deselected(items=left_out)
+        return chosen
 
     @contextmanager
     def _tags_as_markers(self, cases: list[CaseItem]) -> Iterator[None]:

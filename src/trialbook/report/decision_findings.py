@@ -16,26 +16,28 @@ def gate_findings(result: GateResult, run: RunResult, story_of: StoryOf) -> Find
     grown = {each.case_id: growth_line(each) for each in result.growth if each.confirmed}
     seen = {case.name: case for case in run_findings(run, story_of).cases}
     cases = [_gated(case, seen[case.case_id], grown.get(case.case_id)) for case in result.results]
-    title = gate_headline(result).removeprefix("gate: ").partition("  ")[0]
-    figures = [("agent calls", f"{result.agent_calls:,}")]
+    remarks = [f"stopped: {result.stopped}"] if result.stopped else []
+    remarks += _changes(f"since the baseline, {result.cause}", result.changes)
+    return Findings(
+        title=gate_headline(result).removeprefix("gate: ").partition("  ")[0],
+        cases=cases,
+        agent=result.agent,
+        figures=list(_gate_figures(result)),
+        remarks=[*remarks, *judge_remarks(run), *result.notes],
+        console=list(gate_lines(result)),
+        verdict=_verdict(result.exit_code, gate_headline(result)),
+    )
+
+
+def _gate_figures(result: GateResult) -> Iterator[tuple[str, str]]:
     if result.difference is not None and result.interval:
-        figures[:0] = [
-            ("pass rate", f"{percent(result.baseline_pass_rate)} → {percent(result.pass_rate)}"),
-            ("difference", difference(result.difference, result.interval)),
-        ]
-    figures += [
-        *([("cost", dollars(result.spent))] if result.spent else []),
-        ("commit", f"{short_sha(result.baseline_sha)} → {short_sha(result.git_sha)}"),
-        ("run", result.run_id),
-    ]
-    remarks = [
-        *([f"stopped: {result.stopped}"] if result.stopped else []),
-        *_changes(f"since the baseline, {result.cause}", result.changes),
-        *judge_remarks(run),
-        *result.notes,
-    ]
-    verdict = _verdict(result.exit_code, gate_headline(result))
-    return Findings(title, cases, result.agent, figures, remarks, [*gate_lines(result)], verdict)
+        yield "pass rate", f"{percent(result.baseline_pass_rate)} → {percent(result.pass_rate)}"
+        yield "difference", difference(result.difference, result.interval)
+    yield "agent calls", f"{result.agent_calls:,}"
+    if result.spent:
+        yield "cost", dollars(result.spent)
+    yield "commit", f"{short_sha(result.baseline_sha)} → {short_sha(result.git_sha)}"
+    yield "run", result.run_id
 
 
 def comparison_findings(result: Comparison, after: RunResult, story_of: StoryOf) -> Findings:
@@ -53,10 +55,15 @@ def comparison_findings(result: Comparison, after: RunResult, story_of: StoryOf)
         ("commit", f"{short_sha(old.git_sha)} → {short_sha(new.git_sha)}"),
         ("run", f"{old.run_id} → {new.run_id}"),
     ]
-    remarks = [*_changes(result.cause, result.changes), *judge_remarks(after), *result.notes]
-    verdict = _verdict(result.exit_code, headline(result))
-    title = result.verdict + ", but not every trial was graded" * bool(result.ungraded)
-    return Findings(title, cases, new.agent, figures, remarks, [*comparison_lines(result)], verdict)
+    return Findings(
+        title=result.verdict + (", but not every trial was graded" if result.ungraded else ""),
+        cases=cases,
+        agent=new.agent,
+        figures=figures,
+        remarks=[*_changes(result.cause, result.changes), *judge_remarks(after), *result.notes],
+        console=list(comparison_lines(result)),
+        verdict=_verdict(result.exit_code, headline(result)),
+    )
 
 
 def _verdict(exit_code: int, line: str) -> Finding:

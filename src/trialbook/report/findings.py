@@ -68,14 +68,18 @@ def run_findings(result: RunResult, story_of: StoryOf) -> Findings:
         ],
         agent=result.agent,
         figures=list(_figures(result)),
-        remarks=[
-            *([f"stopped: {result.stopped}"] if result.stopped else []),
-            *([f"uncommitted: {some_of(result.uncommitted)}"] if result.uncommitted else []),
-            *judge_remarks(result),
-            *result.notes,
-        ],
+        remarks=list(_remarks(result)),
         console=list(run_lines(result, most_cases=10)),
     )
+
+
+def _remarks(result: RunResult) -> Iterator[str]:
+    if result.stopped:
+        yield f"stopped: {result.stopped}"
+    if result.uncommitted:
+        yield f"uncommitted: {some_of(result.uncommitted)}"
+    yield from judge_remarks(result)
+    yield from result.notes
 
 
 def judge_remarks(result: RunResult) -> list[str]:
@@ -88,16 +92,17 @@ def _case_finding(case: CaseResult, story: CaseTranscripts | None) -> Finding:
         return Finding(case.case_id, "pass", seconds=seconds)
     worst = case.worst
     reasons = dict.fromkeys(_why(each) for each in (worst, *case.trials) if each.status != "pass")
+    details = [f"also: {reason}" for reason in islice(reasons, 1, _MOST_REASONS)]
+    if story:
+        details += _excerpt(story, case.trials.index(worst))
+    standing = "FLAKY" if case.flaky else worst.status.upper()
     return Finding(
-        case.case_id,
-        "fail" if worst.status == "fail" else "error",
-        f"{'FLAKY' if case.flaky else worst.status.upper()} {case.passes}/{len(case.trials)}",
-        _why(worst),
-        [
-            *(f"also: {reason}" for reason in islice(reasons, 1, _MOST_REASONS)),
-            *(_excerpt(story, case.trials.index(worst)) if story else ()),
-        ],
-        seconds,
+        name=case.case_id,
+        status="fail" if worst.status == "fail" else "error",
+        label=f"{standing} {case.passes}/{len(case.trials)}",
+        reason=_why(worst),
+        details=details,
+        seconds=seconds,
     )
 
 

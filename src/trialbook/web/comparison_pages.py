@@ -1,19 +1,21 @@
 """Two runs, and one case of both, side by side."""
 
+from pathlib import Path
+from sqlite3 import Connection
+
 from trialbook.analysis.comparison import compare_runs
 from trialbook.analysis.transcripts import transcripts_of
 from trialbook.api.reading import reading
 from trialbook.records.errors import UsageError
 from trialbook.store.references import find_run
+from trialbook.store.runs import StoredRun
 from trialbook.web.visit import Page, Visit, paged
-
-_SIDES = {"before": "latest~1", "after": "latest"}
 
 
 def comparison(visit: Visit) -> Page:
     common = bool(visit.text("common"))
     with reading(visit.database) as (db, root):
-        before, after = (find_run(db, visit.text(s) or usual, root) for s, usual in _SIDES.items())
+        before, after = _sides(db, root, visit)
         asked = {"before": before.run.id, "after": after.run.id, "common": int(common)}
         try:
             if before.key == after.key:
@@ -29,8 +31,11 @@ def comparison(visit: Visit) -> Page:
 
 def side_by_side(visit: Visit) -> Page:
     with reading(visit.database) as (db, root):
-        stories = [
-            transcripts_of(db, find_run(db, visit.text(side) or usual, root), visit.text("case"))
-            for side, usual in _SIDES.items()
-        ]
-    return Page("side_by_side_page.html", {"before": stories[0], "after": stories[1]})
+        case_id = visit.text("case")
+        before, after = (transcripts_of(db, stored, case_id) for stored in _sides(db, root, visit))
+    return Page("side_by_side_page.html", {"before": before, "after": after})
+
+
+def _sides(db: Connection, root: Path, visit: Visit) -> tuple[StoredRun, StoredRun]:
+    before, after = visit.text("before") or "latest~1", visit.text("after") or "latest"
+    return find_run(db, before, root), find_run(db, after, root)
