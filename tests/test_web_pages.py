@@ -3,10 +3,12 @@ import random
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from projects import numbered, shared_data
-from servers import reply
-from trialbook.analysis.outlook import turning_point
+from servers import Response, in_turn, reply
+from trialbook.analysis.outlook import is_plainly_level, turning_point
 from trialbook.stats.paired import paired_test
 from trialbook.stats.rates import Tally
 from trialbook.store.database import open_database
@@ -104,6 +106,18 @@ def test_a_slide_too_slow_for_any_one_step_is_still_found():
     assert turning_point(10, _finding(runs)) == (9, None)
 
 
+_TALLIES = st.integers(1, 8).flatmap(lambda n: st.builds(Tally, st.integers(0, n), st.just(n)))
+
+
+@settings(max_examples=500)
+@given(st.dictionaries(st.tuples(_TALLIES, _TALLIES), st.integers(1, 12), min_size=1, max_size=6))
+def test_the_shortcut_past_level_steps_hides_no_change(alike):
+    pairs = [pair for pair, cases in alike.items() for _ in range(cases)]
+
+    if is_plainly_level(pairs):
+        assert paired_test(pairs).verdict in ("unchanged", "inconclusive")
+
+
 def test_a_run_shows_the_commands_figures_and_its_curves(shop, app):
     result = shop.run("Apologise.", "Begin")
 
@@ -146,7 +160,7 @@ def test_a_trial_shows_its_conversation_tool_calls_and_each_verdict(shop, app):
     chat, refund, polite = (app.get("trial", case=c).text for c in ("chat", "refund", "polite"))
 
     assert "user Where is it? agent ok, hello user Order 7 agent ok, hello" in chat
-    assert 'tool refund {"order":41822}' in refund
+    assert 'tool refund {"order": 41822}' in refund
     assert "Result sent $40" in refund
     assert re.findall(
         r"(cheap|strict) judge, high confidence(?:, cached)? The reply is polite. it is curt",
@@ -161,6 +175,45 @@ def test_the_grid_puts_the_case_that_fell_first(shop, app):
 
     assert "refund 0/5 5/5 polite 0/5 0/5 greets 5/5 5/5" in page.text
     assert app.get("grid", search="POL").rows == ["polite"]
+
+
+def test_another_agents_run_is_kept_out_of_the_grid_and_the_suggested_comparison(
+    project, shop, app
+):
+    other = project.write("other.jsonl", '{"task": "elsewhere", "runs": [true]}')
+    good = shop.run("Refund at once.", "Begin")
+    project.cli("import", "results", other, code=0)
+    bad = shop.run("Apologise.", "Make it warmer")
+
+    checked = re.findall(r'name="(\w+)" value="(\w+)"[^>]* checked', app.get("runs").html)
+
+    assert dict(checked) == {"before": good["run_id"], "after": bad["run_id"]}
+    assert "in the last 2 runs" in app.get("grid").text
+    assert app.get("grid", agent="*").rows[-1] == "elsewhere"
+
+
+def test_the_grid_tells_errors_and_pending_trials_from_fails(project, agent, app):
+    project.cases(*numbered(5), {"id": "judged", "input": "q0", "rubric": "Kind"})
+    down = Response("down", 500)
+    turns = {"q3": in_turn(reply(), down), "q4": in_turn(reply("no"), down)}
+    answers = {"q0": reply(), "q1": reply("no"), "q2": down}
+    agent.answer = lambda r: answers.get(r.json["input"]) or turns[r.json["input"]](r)
+    project.cli("run", "--repeats", 2, "--no-judge", code=1)
+
+    cells = re.findall(r'<td><a class="(\w+)" href="[^"]*case=(\w+)', app.get("grid").html)
+
+    standings = [standing for standing, _ in sorted(cells, key=lambda cell: cell[1])]
+    assert standings == ["pass", "fail", "error", "flaky", "fail", "pending"]
+
+
+def test_an_imported_conversation_is_shown_as_it_was_held(project, app):
+    project.cases({"id": "c1", "input": "Where is it?", "must_include": "way"})
+    said = ["Where is it?", "Which order?", "Order 7", "On its way."]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": s} for n, s in enumerate(said)]
+    chats = project.write("chats.jsonl", json.dumps({"id": "c1", "messages": messages}))
+    project.cli("import", "traces", chats, "--as-run")
+
+    assert "Conversation user Where is it? agent Which order?" in app.get("trial", case="c1").text
 
 
 def test_a_comparison_has_the_commands_verdict_and_the_replies_side_by_side(shop, app):

@@ -1,18 +1,23 @@
 """Whether an agent is better or worse than it was, and since which run."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from math import sqrt
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from trialbook.analysis.comparable import common_cases
+from trialbook.analysis.grid import cells_of
 from trialbook.records.errors import UsageError
-from trialbook.stats.paired import Finding, Pair, paired_test
+from trialbook.stats.paired import Finding, Pair, dropped_cases, paired_test
 from trialbook.stats.rates import Tally
 from trialbook.store import counts
 from trialbook.store.runs import StoredRun
 
 _CHANGED = ("regressed", "improved")
+# Within so many standard deviations, even a very skewed suite has a mid-p above 0.05.
+_PLAINLY_LEVEL = 1.5
 
 
 class Outlook(NamedTuple):
@@ -38,7 +43,9 @@ def outlooks(db: Connection, newest_first: Iterable[StoredRun]) -> list[Outlook]
     suites: list[list[_Tallied]] = []
     for stored in newest_first:
         if counts.is_finished(db, stored):
-            run = _Tallied(stored, {c.case_id: c.tally for c in counts.case_counts(db, stored)})
+            run = _Tallied(
+                stored, {case: cell.tally for case, cell in cells_of(db, stored).items()}
+            )
             if suite := next((each for each in suites if _same_suite(each[0], run)), None):
                 suite.append(run)
             else:
@@ -74,16 +81,30 @@ def _outlook(db: Connection, suite: list[_Tallied]) -> Outlook:
     @cache
     def finding(older: int, newer: int) -> Finding | None:
         pairs = _pairs(db, suite[older], suite[newer])
-        return paired_test(pairs).verdict if pairs else None
+        return None if is_plainly_level(pairs) else paired_test(pairs).verdict
 
     found, cases = [each.stored for each in suite], len(suite[0].tallies)
     if len(suite) > 1:
         before, since = turning_point(len(suite), finding)
-        if verdict := finding(before, 0):
-            return Outlook(
-                found, cases, verdict, found[before], None if since is None else found[since]
-            )
+        if pairs := _pairs(db, suite[before], suite[0]):
+            first_changed = None if since is None else found[since]
+            return Outlook(found, cases, paired_test(pairs).verdict, found[before], first_changed)
     return Outlook(found, cases)
+
+
+def is_plainly_level(pairs: Sequence[Pair]) -> bool:
+    """True only where `paired_test` would find no change, in a twentieth of its time."""
+    alike = Counter(pairs)
+    # One case of each kind is held to a laxer bar than all of them would be.
+    if dropped_cases(list(alike)) or dropped_cases([(after, before) for before, after in alike]):
+        return False
+    surplus = variance = 0.0
+    for (before, after), cases in alike.items():
+        trials = before.trials + after.trials
+        rate = (before.passes + after.passes) / trials
+        surplus += cases * (after.passes - rate * after.trials)
+        variance += cases * rate * (1 - rate) * before.trials * after.trials / (trials - 1)
+    return abs(surplus) <= _PLAINLY_LEVEL * sqrt(variance)
 
 
 def _pairs(db: Connection, before: _Tallied, after: _Tallied) -> list[Pair]:

@@ -1,8 +1,22 @@
-"""Finding cases within a run."""
+"""Looking through a run's cases."""
 
 from sqlite3 import Connection
 
-from trialbook.store.runs import StoredRun
+from trialbook.store.runs import StoredRun, case_ids
+
+
+def statuses_by_case(db: Connection, stored: StoredRun) -> dict[str, str]:
+    """Such as "pass,fail,agent's error", without re-tries.
+
+    Pages read this for twenty runs, and one aggregate takes a third of the time of `case_counts`.
+    """
+    ids = case_ids(db, stored)
+    rows = db.execute(
+        "SELECT position, group_concat(iif(blame IS 'agent', 'agent''s error', status))"
+        " FROM outcome WHERE grading = ? AND NOT retry GROUP BY position",
+        (stored.grading_key,),
+    )
+    return {ids[position]: statuses for position, statuses in rows}
 
 
 def cases_by_tag(db: Connection, stored: StoredRun) -> dict[str, set[str]]:

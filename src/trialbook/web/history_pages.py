@@ -1,40 +1,38 @@
 """Runs over time: the answer, the list and the grid."""
 
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
 from trialbook.analysis.changes import all_changes
-from trialbook.analysis.comparison import compare_runs
+from trialbook.analysis.comparison import CaseShift, compare_runs
 from trialbook.analysis.gate import stored_gate
-from trialbook.analysis.history import history_of, points_of
+from trialbook.analysis.grid import grid_rows
+from trialbook.analysis.history import Point, history_of, points_of
 from trialbook.analysis.outlook import Outlook, outlooks
-from trialbook.analysis.summary import summarize
+from trialbook.analysis.summary import CaseResult, RunResult, summarize
 from trialbook.api.reading import reading
 from trialbook.records.errors import UsageError, unknown
 from trialbook.report.html.contents import worst_first
 from trialbook.store import counts, runs
-from trialbook.store.counts import CaseCounts
-from trialbook.store.runs import StoredRun
 from trialbook.system.git import ask_git
 from trialbook.web.visit import Page, Visit, paged
 
 _RUNS = 20
+_EVERY_AGENT = "*"
 
 
 def overview(visit: Visit) -> Page:
     with reading(visit.database) as (db, root):
-        agents, agent = _agents(db, visit)
-        newest = next(runs.newest_runs(db, agent=agent), None)
-        if newest is None:
+        if (agent := _agent(db, visit)) is None:
             return Page("no_runs.html", {"section": "Overview"})
-        agent = newest.run.agent.name
-        found = outlooks(db, islice(runs.newest_runs(db, agent=agent), _RUNS))
+        recent = list(islice(runs.newest_runs(db, agent=agent), _RUNS))
+        found = outlooks(db, recent)
         context = {
-            "agents": agents,
+            "agents": runs.agent_names(db),
             "agent": agent,
-            "unfinished": None if counts.is_finished(db, newest) else newest.run,
+            "unfinished": None if counts.is_finished(db, recent[0]) else recent[0].run,
             "outlooks": found,
             "outlook": None,
         }
@@ -54,9 +52,6 @@ def _explained(db: Connection, root: Path, outlook: Outlook) -> dict[str, Any]:
             changes = all_changes(db, root, before.origin, since.origin)
         commits = _subjects(root, before.run.git.sha, since.run.git.sha)
     shifts = {each.case_id: each for each in comparison.shifts} if comparison else {}
-    down = (name for name, each in shifts.items() if each.shift not in ("improved", "higher"))
-    fell = {name: place for place, name in enumerate(down)}
-    worrying = worst_first(c for c in result.results if not c.passed or c.case_id in fell)
     return {
         "outlook": outlook,
         "run": result,
@@ -65,9 +60,17 @@ def _explained(db: Connection, root: Path, outlook: Outlook) -> dict[str, Any]:
         "changes": changes,
         "commits": commits,
         "shifts": shifts,
-        "worrying": sorted(worrying, key=lambda case: fell.get(case.case_id, len(fell))),
+        "worrying": _worrying(result, shifts),
         "points": points_of(db, outlook.runs),
     }
+
+
+def _worrying(result: RunResult, shifts: dict[str, CaseShift]) -> list[CaseResult]:
+    """The cases that got worse, in the comparison's order, then the others that did not pass."""
+    cases = {case.case_id: case for case in result.results}
+    worse = [name for name, each in shifts.items() if each.shift not in ("improved", "higher")]
+    leading = [cases.pop(name) for name in worse]
+    return leading + worst_first(case for case in cases.values() if not case.passed)
 
 
 def _subjects(root: Path, old: str | None, new: str | None) -> list[str]:
@@ -81,7 +84,8 @@ def _subjects(root: Path, old: str | None, new: str | None) -> list[str]:
 def listing(visit: Visit) -> Page:
     page = visit.number("page") or 1
     with reading(visit.database) as (db, _):
-        agents, agent = _agents(db, visit)
+        agents = runs.agent_names(db)
+        agent = _agent(db, visit) if visit.text("agent") else None
         points = history_of(db, None, agent, _RUNS + 1, (page - 1) * _RUNS).runs
     if not agents:
         return Page("no_runs.html", {"section": "Runs"})
@@ -93,53 +97,49 @@ def listing(visit: Visit) -> Page:
             "agents": agents,
             "agent": agent,
             "points": points[:_RUNS],
+            "suggested": _suggested_pair(points[:_RUNS]),
             "page": page,
             "more": len(points) > _RUNS,
         },
     )
 
 
+def _suggested_pair(newest_first: list[Point]) -> dict[str, str]:
+    """The newest finished run that has an earlier one like it, and that one."""
+    finished = [point for point in newest_first if point.finished]
+    for after, before in combinations(finished, 2):
+        if after.series == before.series:
+            return {"before": before.run_id, "after": after.run_id}
+    return {}
+
+
 def grid(visit: Visit) -> Page:
     search = visit.text("search").strip()
     with reading(visit.database) as (db, _):
-        agents, agent = _agents(db, visit)
+        agents = runs.agent_names(db)
+        agent = None if visit.text("agent") == _EVERY_AGENT else _agent(db, visit)
         if not (shown := list(islice(runs.newest_runs(db, agent=agent), _RUNS))):
             return Page("no_runs.html", {"section": "Grid"})
         points = points_of(db, shown)
-        rows = _grid_rows(db, shown)
-    fitting = [row for row in rows if search.casefold() in row[0].casefold()]
+        rows = grid_rows(db, shown)
+    fitting = [row for row in rows if search.casefold() in row.case_id.casefold()]
     return Page(
         "grid.html",
         {
             "agents": agents,
-            "filters": {"agent": agent, "search": search},
+            "every_agent": _EVERY_AGENT,
+            "filters": {"agent": agent or _EVERY_AGENT, "search": search},
             "points": points,
             "cases": paged(fitting, visit),
         },
     )
 
 
-def _grid_rows(
-    db: Connection, newest_first: list[StoredRun]
-) -> list[tuple[str, dict[str, CaseCounts]]]:
-    """Each case's counts by run. The newest run's cases lead, those that fell most first."""
-    cases: dict[str, dict[str, CaseCounts]] = {}
-    for stored in newest_first:
-        for case in counts.case_counts(db, stored):
-            cases.setdefault(case.case_id, {})[stored.run.id] = case
-
-    def urgency(row: tuple[str, dict[str, CaseCounts]]) -> tuple[bool, float, float]:
-        cells = row[1]
-        rates = [cell.passes / cell.trials for cell in cells.values() if not cell.pending] or [1]
-        usual = sum(rates) / len(rates)
-        return newest_first[0].run.id not in cells, min(0, rates[0] - usual), usual
-
-    return sorted(cases.items(), key=urgency)
-
-
-def _agents(db: Connection, visit: Visit) -> tuple[list[str], str | None]:
-    """All of them, and the one asked for."""
-    agents, agent = runs.agent_names(db), visit.text("agent") or None
-    if agent is not None and agent not in agents:
-        raise UsageError(unknown("agent", agent, agents))
-    return agents, agent
+def _agent(db: Connection, visit: Visit) -> str | None:
+    """The one asked for, or else the newest run's. None if there is no run."""
+    if agent := visit.text("agent"):
+        if agent not in (agents := runs.agent_names(db)):
+            raise UsageError(unknown("agent", agent, agents))
+        return agent
+    newest = next(runs.newest_runs(db), None)
+    return newest.run.agent.name if newest else None

@@ -13,6 +13,8 @@ from trialbook.store import browsing, runs
 from trialbook.store.references import find_runs
 from trialbook.web.visit import Page, Visit, paged
 
+_EARLIER_RUNS = 10
+
 
 def run(visit: Visit) -> Page:
     search, tag, wanted = visit.text("search").strip(), visit.text("tag"), visit.text("result")
@@ -49,7 +51,7 @@ def trial(visit: Visit) -> Page:
     with reading(visit.database) as (db, root):
         stored = find_runs(db, visit.text("run"), root)[0]
         story = transcripts_of(db, stored, visit.text("case"))
-        history = history_of(db, story.case.id, stored.run.agent.name, 20)
+        history = history_of(db, story.case.id, stored.run.agent.name, _EARLIER_RUNS)
     by_repeat = {each.repeat: each for each in story.transcripts}
     repeat = visit.number("repeat") or worst_trials(story)[0].repeat
     if repeat not in by_repeat:

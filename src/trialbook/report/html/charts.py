@@ -1,7 +1,9 @@
 """Charts as geometry: x and y are shares of the plot's width and height, from its top left."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from math import ceil, floor, log10
+from operator import attrgetter
 from typing import NamedTuple
 
 from trialbook.analysis.history import Point
@@ -141,5 +143,7 @@ def _along(place: float, places: int) -> float:
 
 
 def _x_ticks(labels: Sequence[str]) -> list[Tick]:
+    """Evenly thinned out from the last, and with no label twice in a row."""
     ticks = [Tick(_along(place, len(labels)), label) for place, label in enumerate(labels)]
-    return ticks[:: -ceil(len(ticks) / _MOST_TICKS)][::-1]
+    last_first = ticks[:: -ceil(len(ticks) / _MOST_TICKS)]
+    return [next(alike) for _, alike in groupby(last_first, attrgetter("label"))][::-1]

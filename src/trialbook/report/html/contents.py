@@ -11,7 +11,6 @@ from trialbook.analysis.transcripts import CaseTranscripts, Transcript
 from trialbook.records.case import Case
 from trialbook.records.fold import WORST_FIRST
 from trialbook.records.trial import ToolCall, Trial
-from trialbook.store.counts import CaseCounts
 
 STANDINGS = ("fail", "error", "flaky", "pending", "pass")
 _NOT_CHECKS = ("id", "tags", "input", "turns", "user", "task")
@@ -39,14 +38,6 @@ def tally_standing(passes: int, trials: int, finished: bool) -> str:
     return "pending" if not finished else "flaky" if passes else "fail"
 
 
-def counted_standing(case: CaseCounts) -> str:
-    if case.failures and case.passes:
-        return "flaky"
-    if case.failures > case.agent_errors:
-        return "fail"
-    return "error" if case.failures or case.ungraded else "pending" if case.pending else "pass"
-
-
 def worst_first(cases: Iterable[CaseResult]) -> list[CaseResult]:
     return sorted(cases, key=lambda case: STANDINGS.index(standing(case)))
 
@@ -71,8 +62,10 @@ def contrasted(
     return [(before, old[-1]), (after, new[0])]
 
 
-def given(case: Case) -> Iterator[Said]:
-    """What every trial of the case starts from."""
+def given(case: Case, trial: Trial | None) -> Iterator[Said]:
+    """What the trial starts from. An imported conversation holds its own start."""
+    if trial and trial.user:
+        return
     if isinstance(case.input, str):
         yield Said("task" if case.task else "user", case.input)
     for message in case.input if isinstance(case.input, tuple) else ():

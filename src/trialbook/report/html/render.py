@@ -1,10 +1,10 @@
 """The templates' environment. Whatever a template prints is escaped, and so is only ever text."""
 
 import json
-import re
 import shlex
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from trialbook.analysis.changes import cause
-from trialbook.records.base import to_json
 from trialbook.records.limits import clip
 from trialbook.report import comparison, text
 from trialbook.report.gate import growth_line
@@ -23,7 +22,6 @@ from trialbook.report.run import calibration_line, grader
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _STYLE = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
-_BINARY_PATCH = re.compile(r"^GIT binary patch\n(?:(?!diff --git ).*\n)*", re.M)
 
 
 def templates(*folders: Path, longest_text: int, **names: Any) -> Environment:
@@ -48,7 +46,7 @@ def templates(*folders: Path, longest_text: int, **names: Any) -> Environment:
         "calibration_line": calibration_line,
         "cause": cause,
         "clip": clip,
-        "compact": to_json,
+        "compact": partial(json.dumps, ensure_ascii=False),
         "counted": text.counted,
         "diff_lines": _diff_lines,
         "dollars": text.dollars,
@@ -67,7 +65,6 @@ def templates(*folders: Path, longest_text: int, **names: Any) -> Environment:
         "sha": text.short_sha,
         "share": "{:.2%}".format,
         "span": lambda interval: text.span(interval).replace("-", "\N{EN DASH}"),
-        "without_binary": lambda diff: _BINARY_PATCH.sub("(a binary file)\n", diff),
     }
     return environment
 
