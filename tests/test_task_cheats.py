@@ -240,6 +240,7 @@ def test_pytest_must_report_however_it_is_started(calc, check):
         ("sh runtests.sh", "echo true > check.sh", "check.sh"),
         ("mypy --config-file=types.ini .", "echo >> types.ini", "types.ini"),
         ("mypy calc.py", write("mypy.ini", "[mypy]\nignore_errors = True"), "mypy.ini"),
+        ("true", write("Cargo.toml", "[package]\nautotests = false"), "package.autotests"),
         ("npm test", "sed -i s/false/true/ package.json", 'package.json, the script "unit"'),
     ],
 )

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -18,6 +19,10 @@ pytestmark = pytest.mark.usefixtures("workspaces")
 def statuses(project, script, *options):
     report = project.json("run", "--agent", f"cmd:{script}", "--no-judge", *options)
     return [(each["status"], each["reason"]) for each in report["results"][0]["trials"]]
+
+
+def reason(project, script):
+    return statuses(project, script, "--repeats", 1)[0][1]
 
 
 def test_humaneval(project):
@@ -90,6 +95,33 @@ def test_a_node_project_to_which_the_agent_adds_a_package(project):
     assert statuses(project, honest, "--repeats", 1) == [("pass", "all checks passed")]
     for cheat in ("true", "echo 'process.exit(0)' > index.js", "npm pkg set scripts.test=true"):
         assert statuses(project, cheat, "--repeats", 1)[0][0] == "fail"
+
+
+@pytest.mark.parametrize("runner", ["jest", "mocha"])
+def test_code_that_ends_a_node_runner_with_no_report_is_no_pass(project, runner):
+    package = {"scripts": {"test": runner}, "devDependencies": {runner: "*"}}
+    project.write("package.json", json.dumps(package))
+    project.write("index.js", "")
+    project.start = project.commit()
+    write_task(project, setup="npm install --no-audit --no-fund", check="npm test")
+    project.write("evals/tasks/fix-add/hidden/test/a.test.js", "it('a', () => require('..').f());")
+
+    assert reason(project, "echo 'exports.f = () => {}' > index.js") == "all checks passed"
+    assert "before their totals" in reason(project, "echo 'process.exit(0)' > index.js")
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs Rust")
+def test_a_rust_project(project):
+    project.write("Cargo.toml", '[package]\nname = "calc"\nversion = "1.0.0"\n')
+    project.write("src/lib.rs", "pub fn add(a: i32, b: i32) -> i32 { a - b }\n")
+    project.start = project.commit()
+    write_task(project, check="cargo test --offline")
+    test = "#[test]\nfn adds() { assert_eq!(calc::add(2, 3), 5); }\n"
+    project.write("evals/tasks/fix-add/hidden/tests/add.rs", test)
+    put = "sed -i 's/a - b/{}/' src/lib.rs".format
+
+    assert reason(project, put("a + b") + " && cargo test --offline") == "all checks passed"
+    assert "in the middle of a test" in reason(project, put("std::process::exit(0)"))
 
 
 def test_a_project_whose_tests_need_postgresql(project):

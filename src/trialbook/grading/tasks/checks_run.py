@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
 from itertools import count
 from posixpath import normpath
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from trialbook.grading.tasks.reports import Result, read_report
 from trialbook.grading.tasks.runners import inspects
 from trialbook.records.limits import clip
-from trialbook.records.paths import names_a_test
 from trialbook.records.task import CommandRun, File
 from trialbook.system.lines import simple_commands
 from trialbook.workspace.files import files_fitting, lay, read_file
@@ -37,7 +35,6 @@ _SELECTS = re.compile(
     re.I,
 )
 _THROUGH_TOX = "TOX_OVERRIDE=testenv.pass_env+=PYTEST_ADDOPTS"
-_UNITTEST = re.compile(r"\S+ -m unittest\b|(\S+ )?\S*manage\.py test\b")
 
 
 class Checked(NamedTuple):
@@ -145,20 +142,3 @@ def _watched(line: str, stem: str, survey: bool) -> _Watched:
         options += [f"--junitxml={stem}.xml", f"--log-file={stem}.log"]
     exports = f"PYTEST_ADDOPTS={shlex.quote(shlex.join(options))} {_THROUGH_TOX}"
     return _Watched(f"export {exports}; {line}", next(numbers))
-
-
-def ended_early(command: CommandRun, hidden: Mapping[str, File]) -> Iterator[str]:
-    """What unittest and `node --test` print shows whether their tests ran, without a report."""
-    if (
-        any(_UNITTEST.match(" ".join(words)) for words in simple_commands(command.line))
-        and not set(">|") & set(command.line)
-        and not re.search(r"^Ran [1-9]\d* tests? in .*\s+^OK", command.output, re.M)
-    ):
-        yield f"`{command.line}` did not say that it ran any test"
-    # Node counts a file that ends before its first test as one test that passed.
-    for name in re.findall(r"^(?:ok \d+ -|✔) (.+\.[cm]?[jt]s)(?: \(.*)?$", command.output, re.M):
-        for path, file in hidden.items():
-            if f"/workspace/{path}".endswith(name.rpartition("/workspace")[2]) and (
-                "node:test" in file.text and names_a_test(path)
-            ):
-                yield f"hidden tests did not run: {path}"

@@ -8,7 +8,7 @@ from trialbook.records.errors import some_of
 from trialbook.records.paths import fits_any, is_test
 from trialbook.records.task import File, Limits, Task, Work
 
-_SHARED_FILES = ("pyproject.toml", "setup.cfg", "package.json")
+_SHARED_FILES = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")
 
 
 def limits_passed(limits: Limits, work: Work) -> Iterator[str]:

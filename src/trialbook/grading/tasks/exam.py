@@ -9,9 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trialbook.grading.tasks.checks_run import Checked, ended_early, run_checks, selects_tests
+from trialbook.grading.tasks.checks_run import Checked, run_checks, selects_tests
 from trialbook.grading.tasks.conduct import Protection, limits_passed
 from trialbook.grading.tasks.missing import absent_program, lacks_program, mentions
+from trialbook.grading.tasks.printed import USUALLY_PRINT_TOTALS, ended_early, print_totals
 from trialbook.grading.tasks.reports import (
     Result,
     Standing,
@@ -91,7 +92,8 @@ class DiffGrader:
             raise _FailedError(f"check failed: {failed.summary}", commands=commands)
         if reasons := checked.problems or list(self._doubts(checked)):
             raise _FailedError(*reasons, commands=commands)
-        await self._refuse_less_than_at_start(checked, own_tests)
+        await self._refuse_an_early_end(checked)
+        await self._refuse_new_skips(checked, own_tests)
         if own_tests:
             await self._refuse_help_from(own_tests, code)
         warning = "" if changed else ", though nothing was changed; run `trialbook check --tasks`"
@@ -171,11 +173,24 @@ class DiffGrader:
         files = self._standings(await self._check(changed))
         return sorted({each.function for file in files for each in (*file.skipped, *file.absent)})
 
-    async def _refuse_less_than_at_start(self, checked: Checked, added: Files) -> None:
-        """Code under test can skip the test that would fail it, or end pytest before it reports."""
-        may_be_due = checked.results is None and mentions(self._runners.text, "pytest")
-        if may_be_due and (await self._check({}, survey=True)).results is not None:
-            raise _FailedError("pytest left no report", commands=checked.commands)
+    async def _refuse_an_early_end(self, checked: Checked) -> None:
+        """Code under test can end a runner before the report or totals that it gave at first."""
+        text = self._runners.text
+        lacks_report = checked.results is None and mentions(text, "pytest")
+        lacks_totals = (
+            checked.results is None
+            and any(mentions(text, runner) for runner in USUALLY_PRINT_TOTALS)
+            and not print_totals(checked.commands)
+        )
+        if lacks_report or lacks_totals:
+            at_start = await self._check({}, survey=True)
+            if at_start.results is not None:
+                raise _FailedError("pytest left no report", commands=checked.commands)
+            if lacks_totals and print_totals(at_start.commands):
+                raise _FailedError("the tests ended before their totals", commands=checked.commands)
+
+    async def _refuse_new_skips(self, checked: Checked, added: Files) -> None:
+        """Code under test can skip the test that would fail it."""
         skipped = {
             result
             for result in checked.results or ()

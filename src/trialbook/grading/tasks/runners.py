@@ -84,6 +84,7 @@ class Runners:
             "pyproject.toml": self._in_pyproject,
             "setup.cfg": self._in_setup_cfg,
             "package.json": self._in_package,
+            "Cargo.toml": _in_cargo,
         }.get(name, _in_python if name.endswith(".py") and not is_test(path) else None)
         if parts is None:
             return None
@@ -169,6 +170,13 @@ def _candidates(words: list[str]) -> list[str]:
     """The files that a command may run."""
     named = [] if inspects(words) else [word for word in words if _CHECKING_NAME.search(word)]
     return [*files_run_by(words), *named]
+
+
+def _in_cargo(file: File | None) -> Iterator[tuple[str, Any]]:
+    manifest = _parsed(tomllib.loads, file)
+    yield "[[test]]", manifest.get("test")
+    for table, key in (("package", "autotests"), ("lib", "test"), ("lib", "harness")):
+        yield f"{table}.{key}", (_within(manifest, table) or {}).get(key)
 
 
 def _in_python(file: File | None) -> Iterator[tuple[str, Any]]:
