@@ -1,5 +1,6 @@
 import gzip
 import json
+import subprocess
 import tracemalloc
 from collections import Counter
 
@@ -20,7 +21,7 @@ from trace_files import (
     write_traces,
 )
 from trialbook.api.traces import import_traces
-from trialbook.importers.traces import files
+from trialbook.importers.traces import files, json_stream
 from trialbook.records.errors import UsageError
 
 QUESTION, ANSWER = "Where is order 7?", "It ships today."
@@ -400,6 +401,9 @@ ARRAY = json.dumps([json.loads(line) for line in LINES.splitlines()], indent=1)
         ("t.json", json.dumps({"data": json.loads(ARRAY)})),
         ("t.jsonl.gz", gzip.compress(LINES.encode())),
         ("t.jsonl", LINES.replace("Done.", "\\ud83d")),
+        ("t.jsonl", "".join(f"\ufeff{line}\n" for line in LINES.splitlines())),
+        ("t.json", ARRAY.replace("Done.", "\\udc00")),
+        ("t.json", ARRAY.replace('"id"', f'"score": NaN, "session": {10**25}, "id"')),
     ],
 )
 def test_a_file_is_read_however_it_was_saved(project, name, content):
@@ -433,14 +437,20 @@ def test_a_broken_file_gets_a_clear_message_and_leaves_the_drafts_untouched(
     assert [path.name for path in (project.root / "evals").iterdir()] == ["drafts.jsonl"]
 
 
-def test_a_long_document_gives_every_record_of_every_list_in_order(tmp_path):
-    logs = [{"id": n, "data": [{}] * 30} for n in range(100)]
+@pytest.mark.parametrize("window", [30, 41, 300, 100_000])
+def test_a_long_document_gives_every_record_of_every_list_in_order(tmp_path, monkeypatch, window):
+    monkeypatch.setattr(json_stream, "_WINDOW", window)
+    logs = [{"id": n, "data": [{}] * 30, "a": ["é😀", -1.5e-7, True]} for n in range(100)]
     spans = [{"spanId": n} for n in range(100)]
     talk = [{"role": "user", "content": "Hi"}] * 50
     lists = [otlp(*spans[:3]), otlp(*spans[3:]), *logs[:50], talk, {"data": {"traces": logs[50:]}}]
     (path := tmp_path / "t.json").write_text(json.dumps(lists, indent=1))
-    read = [record for _, record in files.read_records(path)]
-    assert read == [*spans, *logs[:50], {"messages": talk}, *logs[50:]]
+    assert list(files.read_records(path)) == [*spans, *logs[:50], {"messages": talk}, *logs[50:]]
+
+
+def test_traces_are_read_from_a_pipe(project):
+    importing = project.spawn("import", "traces", "/dev/stdin", stdin=subprocess.PIPE)
+    assert "wrote 2 drafts" in importing.communicate(ARRAY)[0]
 
 
 @pytest.mark.parametrize(
@@ -494,7 +504,7 @@ def test_a_langfuse_export_to_blob_storage_is_one_trace(project):
 
 @pytest.mark.parametrize("form", ["lines", "one document"])
 def test_memory_does_not_grow_with_the_file(project, monkeypatch, form):
-    monkeypatch.setattr(files, "_WHOLE_BYTES", 20_000)
+    monkeypatch.setattr(json_stream, "_WINDOW", 20_000)
 
     def peak(count):
         padded = model_call([ANSWER * 600])

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from time import time
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -147,7 +147,8 @@ async def _as_drafts(
         nonlocal count
         for draft in drafter.drafts(options.get("limit"), options.get("keep_duplicates", False)):
             count += 1
-            first.extend([draft][: _DRAFTS_SHOWN - len(first)])
+            if count <= _DRAFTS_SHOWN:
+                first.append(draft)
             yield as_accepted(draft) if out in suite else draft
 
     add_drafts(out, made())
@@ -164,10 +165,11 @@ def _preview(intake: Intake, drafter: Drafter) -> TraceImport:
     intake.conversations()
     if not intake.sample:
         return intake.report()
-    skipped = drafter.unusable(conversation := intake.sample[2])
-    draft: dict[str, Any] | None = None if skipped else drafter.draft(conversation)
-    shown_part = replace(conversation, context=())
-    return intake.report(preview=Preview(*intake.sample[:2], shown_part, draft, skipped))
+    given, returned, conversation = intake.sample
+    skipped = drafter.unusable(conversation)
+    draft = None if skipped else drafter.draft(conversation)
+    preview = Preview(given, returned, replace(conversation, context=()), draft, skipped)
+    return intake.report(preview=preview)
 
 
 async def _as_run(

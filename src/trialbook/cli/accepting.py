@@ -12,7 +12,7 @@ from trialbook.report.traces import draft_lines
 from trialbook.suite.appending import as_yaml, case_fields
 
 _CHOICES = ("accept", "reject", "skip", "try", "edit", "criterion", "hide", "quit")
-_PROMPT = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in _CHOICES[:-2])
+_PROMPT = "[a]ccept, [r]eject, [s]kip, [t]ry, [e]dit, [c]riterion, [h]ide a name, [q]uit"
 
 
 def walk_through(drafts: Drafts, agent: str | None) -> None:
@@ -33,7 +33,7 @@ def _decide(drafts: Drafts, number: int, title: str, agent: str | None) -> bool:
     while True:
         if shown is not drafts[number]:
             print_lines(["", title, *draft_lines(case_fields(shown := drafts[number]))])
-        typed = click.prompt(f"{_PROMPT}, [h]ide a name, [q]uit").strip().lower()
+        typed = click.prompt(_PROMPT).strip().lower()
         choice = next((each for each in _CHOICES if typed and each.startswith(typed)), None)
         try:
             match choice:

@@ -90,9 +90,9 @@ _DOTS_OR_COLONS = re.compile(r"\.\d+\.\d|:\w*:")
 _TITLE = re.compile("[MD][rs]")
 _ANYTHING = re.compile("")
 _LABEL_WORDS = (
-    *("pass", "secret", "token", "auth", "cookie", "cv", "key", "name", "user", "customer"),
-    *("member", "patient", "employee", "phone", "mobile", "number", "iban", "street", "address"),
-)
+    "pass", "secret", "token", "auth", "cookie", "cv", "key", "name", "user", "customer",
+    "member", "patient", "employee", "phone", "mobile", "number", "iban", "street", "address",
+)  # fmt: skip
 
 
 def recognisers(settings: RedactionSettings) -> list[tuple[str, re.Pattern[str], Recogniser]]:

@@ -29,15 +29,20 @@ def log_lines(log: FailureLog) -> Iterator[str]:
         return
     rows = [
         [
-            *(entry.id, entry.layer, clip(entry.task, _LONGEST_CELL)),
-            *(clip(entry.happened, _LONGEST_CELL), "GAP" if entry.gap else entry.case_id),
+            entry.id,
+            entry.layer,
+            clip(entry.task, _LONGEST_CELL),
+            clip(entry.happened, _LONGEST_CELL),
+            "GAP" if entry.gap else entry.case_id,
         ]
         for entry in log.entries
     ]
     if rows:
-        yield from (*table([["id", "layer", "task", "what happened", "case"], *rows]), "")
+        yield from table([["id", "layer", "task", "what happened", "case"], *rows])
+        yield ""
     counts = ([each.layer, each.entries, percent(each.share), each.gaps] for each in log.layers)
-    yield from (*table([["layer", "failures", "share", "gaps"], *counts]), "")
+    yield from table([["layer", "failures", "share", "gaps"], *counts])
+    yield ""
     for layer in log.layers:
         if layer.entries == log.layers[0].entries:
             yield f"{layer.layer} breaks most ({layer.entries:,} of {total:,}): {layer.remedy}"

@@ -26,7 +26,8 @@ def import_lines(result: PromptfooImport) -> Iterator[str]:
     if result.notes:
         yield ""
     for note in result.notes:
-        more = f" and {note.count - len(note.places)} more" * (note.count > len(note.places))
+        unnamed = note.count - len(note.places)
+        more = f" and {unnamed} more" if unnamed else ""
         yield one_line(f"{', '.join(note.places)}{more}: {note.text}")
     yield ""
     if result.incomplete:
@@ -35,7 +36,7 @@ def import_lines(result: PromptfooImport) -> Iterator[str]:
             f'"missing_checks" names and remove that field: {one_line(some_of(result.incomplete))}'
         )
     folder = str(PurePath(result.cases_file).parent.parent)
-    move = f"cd {shlex.quote(folder)} && " * (folder != ".")
+    move = "" if folder == "." else f"cd {shlex.quote(folder)} && "
     agents = "".join(f" --agent {name}" for name in result.agents if len(result.agents) > 1)
     yield one_line(f"next: {move}trialbook run{agents if result.agents else ' --agent AGENT'}")
 
@@ -49,7 +50,7 @@ def _assertions(result: PromptfooImport) -> Iterator[str]:
             each.count,
             _FATES[each.fate],
             each.became,
-            "* " * (each.fate == "changed") + each.note,
+            f"* {each.note}" if each.fate == "changed" else each.note,
         ]
         for each in result.assertions
     ]

@@ -70,6 +70,11 @@ def _facts(draft: Mapping[str, Any]) -> Mapping[str, Any]:
     return facts if isinstance(facts := draft.get("metadata"), dict) else {}
 
 
+def _titled(title: str, text: object) -> Iterator[str]:
+    yield f"  {title}"
+    yield from quoted(str(text))
+
+
 def draft_lines(draft: Mapping[str, Any]) -> Iterator[str]:
     """All the text that would go into the suite, since names can slip through redaction."""
     facts = _facts(draft)
@@ -79,12 +84,12 @@ def draft_lines(draft: Mapping[str, Any]) -> Iterator[str]:
     given = draft.get("turns") or draft.get("input") or ""
     for message in [given] if isinstance(given, str) else given:
         said = {"role": "user", "content": message} if isinstance(message, str) else message
-        yield from (f"  {one_line(said['role'])}", *quoted(str(said.get("content"))))
+        yield from _titled(one_line(said["role"]), said.get("content"))
     for title, text in (("agent", facts.get("answer")), ("reference", draft.get("expected"))):
         if text:
-            yield from (f"  {title}", *quoted(str(text)))
+            yield from _titled(title, text)
     if "failure" in facts:
-        yield from ("  error", *quoted(str(facts["failure"])))
+        yield from _titled("error", facts["failure"])
     for name, check in draft.items():
         if name not in _NOT_CHECKS:
             yield f"  {name}: {one_line(to_json(check))}"
@@ -99,17 +104,18 @@ def _preview_lines(preview: Preview) -> Iterator[str]:
     yield f"\ntrace {one_line(conversation.id)} from {one_line(conversation.source)}"
     for title, raw in (("raw input", preview.input), ("raw output", preview.output)):
         if raw is not None:
-            yield from (f"  {title}", *quoted(clip(to_json(raw), _LONGEST_RAW)))
+            yield from _titled(title, clip(to_json(raw), _LONGEST_RAW))
     yield "as read"
     for turn in conversation.turns:
-        yield from ("  user", *quoted(turn.question))
+        yield from _titled("user", turn.question)
         yield from reply_lines(Reply(turn.answer or "", turn.tool_calls))
     usage = conversation.usage
     tokens = f"{usage.input_tokens} in, {usage.output_tokens} out" if usage else "unknown"
     model = one_line(conversation.model or "unknown")
     yield f"  model {model}; tokens {tokens}; cost {dollars(conversation.cost)}"
     if preview.draft:
-        yield from ("as a draft", *draft_lines(preview.draft))
+        yield "as a draft"
+        yield from draft_lines(preview.draft)
     else:
         yield f"it would be skipped: {preview.skipped}"
     yield "nothing was written"

@@ -47,9 +47,6 @@ class Scratch:
         """Whether this is the first time that the name is marked."""
         return bool(self._db.execute("INSERT OR IGNORE INTO marks VALUES (?)", (name,)).rowcount)
 
-    def is_marked(self, name: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM marks WHERE name = ?", (name,)).fetchone())
-
     def file(self, content: bytes, labels: Iterable[int]) -> None:
         """A label stays with the first content that was filed under it."""
         row = self._db.execute("INSERT INTO filed VALUES (?)", (content,)).lastrowid

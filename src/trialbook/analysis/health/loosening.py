@@ -14,9 +14,9 @@ from trialbook.records.case import DEFAULT_TOOL_BUDGET, Case
 from trialbook.records.trial import ToolCall
 
 _NO_CHECK = (
-    *("id", "tags", "metadata", "input", "turns", "user", "max_turns"),
-    *("task", "limits", "missing_checks"),
-)
+    "id", "tags", "metadata", "input", "turns", "user", "max_turns",
+    "task", "limits", "missing_checks",
+)  # fmt: skip
 
 
 def loosenings(before: Case, after: Case) -> Iterator[str]:

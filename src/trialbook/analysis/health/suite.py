@@ -39,13 +39,16 @@ def _last_message(case: Case) -> str:
 
 def beyond_probing(cases: Sequence[Case]) -> Iterator[str]:
     chat = [case for case in cases if not case.task]
-    for count, what in (
-        (len(cases) - len(chat), "tasks can fail ({}); `trialbook check --tasks` proves it"),
-        (sum(bool(c.rubric) for c in chat), "rubrics can fail ({}); `trialbook judge probe` tries"),
-        (sum(bool(c.check_with) for c in chat), "your own checks can fail ({}); they are not run"),
-    ):
-        if count:
-            yield "whether " + what.format(f"{count:,} of the cases")
+    if count := len(cases) - len(chat):
+        yield _whether("tasks", count, "`trialbook check --tasks` proves it")
+    if count := sum(1 for case in chat if case.rubric):
+        yield _whether("rubrics", count, "`trialbook judge probe` tries")
+    if count := sum(1 for case in chat if case.check_with):
+        yield _whether("your own checks", count, "they are not run")
+
+
+def _whether(checks: str, cases: int, remark: str) -> str:
+    return f"whether {checks} can fail ({cases:,} of the cases); {remark}"
 
 
 def missing_checks(cases: Sequence[Case]) -> Iterator[Finding]:

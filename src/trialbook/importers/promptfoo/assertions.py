@@ -31,6 +31,7 @@ class Carried(NamedTuple):
 
 
 _FOLDED = "also ignores curly quotes and Unicode form"
+_NO_SCORE = "the judge says pass or fail, with no score"
 _DEFAULT_EDITS = 5
 _ITEM = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?:,|$)|([^,]+)')
 _WHY_NOT = {
@@ -71,7 +72,7 @@ def _contains(assertion: Assertion) -> Carried:
         value = [value]
     elif isinstance(value, str):
         items = (quoted.replace('""', '"') or bare.strip() for quoted, bare in _ITEM.findall(value))
-        value = [*filter(None, items)]
+        value = [item for item in items if item]
     if not (phrases := [_text(each) for each in listed(value)]):
         raise NoCounterpartError("it lists no phrase")
     ignores_case = kind.startswith("i")
@@ -164,12 +165,13 @@ def _rubric(assertion: Assertion) -> Carried:
         criteria = [f"The reply answers, and does not contradict this: {each}" for each in criteria]
     if negated:
         criteria = [f"The reply does not meet this criterion: {each}" for each in criteria]
-    scored = threshold is not None or kind == "g-eval"
-    return Carried({"rubric": criteria}, "the judge says pass or fail, with no score" * scored)
+    is_scored = threshold is not None or kind == "g-eval"
+    return Carried({"rubric": criteria}, _NO_SCORE if is_scored else "")
 
 
 _CONVERTERS: dict[str, Callable[[Assertion], Carried]] = {
-    **{f"{i}contains{end}": _contains for i in ("", "i") for end in ("", "-all", "-any")},
+    **dict.fromkeys(("contains", "contains-all", "contains-any"), _contains),
+    **dict.fromkeys(("icontains", "icontains-all", "icontains-any"), _contains),
     "equals": _equals,
     "starts-with": lambda each: _pattern(each, rf"\A{literal(_text(each.value))}"),
     "regex": lambda each: _pattern(each, translated(_text(each.value))),

@@ -18,9 +18,9 @@ from trialbook.suite.appending import readable_id
 
 _USED = ("description", "vars", "assert", "threshold", "metadata", "options", "prompts")
 _USED_OPTIONS = (
-    *("prefix", "suffix", "transform", "postprocess", "rubricPrompt", "factuality"),
-    *("disableVarExpansion", "disableDefaultAsserts"),
-)
+    "prefix", "suffix", "transform", "postprocess", "rubricPrompt", "factuality",
+    "disableVarExpansion", "disableDefaultAsserts",
+)  # fmt: skip
 _NOT_CARRIED = {
     "provider": "a test's own provider is not carried over; the case goes to the run's agent",
     "providers": "a test's providers are not carried over; the case is put to every agent",
@@ -57,7 +57,7 @@ class CaseMaker:
             refuse_too_many(planned := planned + len(sets) * len(picked))
             for variables in sets:
                 for prompt in picked:
-                    tags = [f"prompt-{prompts.index(prompt) + 1}"] * (len(prompts) > 1)
+                    tags = [f"prompt-{prompts.index(prompt) + 1}"] if len(prompts) > 1 else []
                     try:
                         yield self._case(test, variables, prompt, tags, stored)
                     except NoCounterpartError as error:
@@ -91,8 +91,9 @@ class CaseMaker:
         for key in fields.keys() - {*_USED, *_NOT_CARRIED, "assertScoringFunction"}:
             # It may be a misspelt "assert".
             checks.lose(key, fields[key], "not a key of a test")
-        unused = [*fields.keys() & _NOT_CARRIED.keys()]
-        for key in sorted(unused + [f"options.{k}" for k in options.keys() - _USED_OPTIONS]):
+        unused = [key for key in fields if key in _NOT_CARRIED]
+        unused += [f"options.{key}" for key in options if key not in _USED_OPTIONS]
+        for key in sorted(unused):
             account.note(test.place, _NOT_CARRIED.get(key, f"{key} is not carried over"))
         for name in sorted(renderer.unset):
             account.note(test.place, f'the variable "{name}" is not set, and comes out empty')
@@ -102,11 +103,11 @@ class CaseMaker:
         )
         name = redactor.remark(description or " ".join(map(printed, variables.values())))
         account.redacted += redactor.replaced
-        missing = checks.missing or [_NOTHING_CHECKED] * (not checks.fields)
+        missing = checks.missing if checks.missing or checks.fields else [_NOTHING_CHECKED]
         own_tags = [printed(tag) for tag in listed(metadata.get("tags"))] + checks.metrics
         return {
             "id": self._id(name, [redactor.given, description and name]),
-            "tags": [*dict.fromkeys(tag for tag in tags + own_tags if tag.strip())],
+            "tags": list(dict.fromkeys(tag for tag in tags + own_tags if tag.strip())),
             "metadata": metadata or None,
             "input": redactor.given,
             # promptfoo has no budget of tool calls, so our default would be a new check.

@@ -16,9 +16,9 @@ from trialbook.records.limits import clip
 from trialbook.suite.case_fields import read_case
 
 _KNOWN_KEYS = (
-    *("type", "value", "threshold", "weight", "metric", "transform", "contextTransform"),
-    *("provider", "config", "rubricPrompt", "assert", "description"),
-)
+    "type", "value", "threshold", "weight", "metric", "transform", "contextTransform",
+    "provider", "config", "rubricPrompt", "assert", "description",
+)  # fmt: skip
 _IS_DATA = re.compile(r"\.(ya?ml|json)$")
 _NO_CHANGE = re.compile(r"\s*(return\s+)?output;?\s*")
 _PARSING = re.compile(r"\s*(return\s+)?JSON\.parse\(output\);?\s*")
@@ -89,14 +89,13 @@ class Checks:
             if joined.get("min_words", 0) > joined.get("max_words", float("inf")):
                 raise NoCounterpartError("it contradicts another word-count")
         except (ValueError, UsageError) as error:
-            return self.lose(kind, entry.get("value"), str(error).splitlines()[0])
+            self.lose(kind, entry.get("value"), str(error).splitlines()[0])
+            return
         self.fields = joined
         self.metrics += [self._redactor.remark(str(m)) for m in listed(entry.get("metric"))]
-        note = "; ".join(filter(None, [difference, _STRICTER * weighed]))
-        self._account.rows[
-            Row(kind, "changed" if note else "carried", ", ".join(fields), note)
-        ] += 1
-        return None
+        note = "; ".join(filter(None, [difference, _STRICTER if weighed else ""]))
+        row = Row(kind, "changed" if note else "carried", ", ".join(fields), note)
+        self._account.rows[row] += 1
 
     def _carried(self, entry: dict[str, Any], options: dict[str, Any]) -> Carried:
         kind = entry["type"].removeprefix("not-")

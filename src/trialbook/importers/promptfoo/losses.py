@@ -71,4 +71,4 @@ class Account:
         return [AssertionCount(row.type, row.fate, n, row.became, row.note) for row, n in rows]
 
     def notes(self) -> list[Note]:
-        return [Note(text, len(at), [*at][:3]) for text, at in self._places.items()]
+        return [Note(text, len(at), list(at)[:3]) for text, at in self._places.items()]

@@ -34,9 +34,8 @@ def _schemas(name: str, a: Any, b: Any) -> Any:
     # Two objects may each fit one schema; and a $ref counts from the top of its own schema.
     if name == "must_contain_json" or '"$ref"' in to_json([a, b]):
         raise NoCounterpartError(f'a case has one "{name}"')
-    return {key: each[key] for each in (a, b) for key in each.keys() & {"$schema"}} | {
-        "allOf": [a, b]
-    }
+    draft = b.get("$schema") or a.get("$schema")
+    return {"$schema": draft, "allOf": [a, b]} if draft else {"allOf": [a, b]}
 
 
 def _calls(*sides: Fields) -> list[Any]:

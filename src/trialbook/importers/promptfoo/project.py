@@ -106,7 +106,7 @@ def _settings_with(agents: dict[str, dict[str, Any]], path: Path, account: Accou
             agent = {key: value for key, value in agent.items() if value}
             if name not in there:
                 lines = [f"[agents.{_key(name)}]", *(f"{k} = {_toml(v)}" for k, v in agent.items())]
-                text += "\n" * bool(text) + "\n".join(lines) + "\n"
+                text += ("\n" if text else "") + "\n".join(lines) + "\n"
             elif there[name] != agent:
                 account.note(name, f"an agent of this name is in {path.name}, and is left as it is")
         tomllib.loads(text)

@@ -104,7 +104,8 @@ def _test(names: list[str], row: list[str]) -> dict[str, Any]:
             test[name[2:] if special == "__provideroutput" else name[2:].lower()] = cell
     test["assert"] = [each for column in assertions.values() for each in column]
     for column, threshold in thresholds.items():
-        for assertion in assertions.get(column, test["assert"] * (column == "__expected")):
+        unnumbered = test["assert"] if column == "__expected" else []
+        for assertion in assertions.get(column, unnumbered):
             assertion["threshold"] = threshold
     if metric := test.pop("metric", None):
         test["assert"] = [each | {"metric": metric} for each in test["assert"]]

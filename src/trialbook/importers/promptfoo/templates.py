@@ -17,9 +17,9 @@ MAX_RENDERED_CHARS = 10_000_000
 
 # Those that do in Jinja what they do in Nunjucks.
 _FILTERS = (
-    *("abs", "capitalize", "d", "default", "first", "float", "int", "last", "length", "list"),
-    *("lower", "replace", "safe", "title", "trim", "upper", "urlencode", "wordcount"),
-)
+    "abs", "capitalize", "d", "default", "first", "float", "int", "last", "length", "list",
+    "lower", "replace", "safe", "title", "trim", "upper", "urlencode", "wordcount",
+)  # fmt: skip
 _NOT_DATA = {
     "env": "an environment variable, whose value must not be written to git",
     "_conversation": 'earlier replies; write a case with "turns"',

@@ -21,6 +21,7 @@ from trialbook.store.scratch import open_scratch
 from trialbook.suite.drafts import trace_key
 
 _AGENT = "production"
+_IDS_SHOWN = 3
 
 
 async def store_as_run(
@@ -36,7 +37,8 @@ async def store_as_run(
             wanted = conversation.case_id or conversation.id
             if not (planned := by_id.get(wanted) or by_trace.get(conversation.key)):
                 intake.skipped["no case has its id"] += 1
-                unmatched += [wanted][: 3 - len(unmatched)]
+                if len(unmatched) < _IDS_SHOWN:
+                    unmatched.append(wanted)
                 continue
             cost = conversation.cost
             if cost is None and conversation.usage:
@@ -48,8 +50,9 @@ async def store_as_run(
             repeats[planned.case.id] = repeats.get(planned.case.id, 0) + 1
         if not repeats:
             raise UsageError(
-                f"no conversation has the id of a case: the traces have "
-                f"{some_of(unmatched) or 'no ids'}, and the suite has {some_of(by_id, 3)}; "
+                "no conversation has the id of a case: "
+                f"the traces have {some_of(unmatched) or 'no ids'}, "
+                f"and the suite has {some_of(by_id, _IDS_SHOWN)}; "
                 "name the field with --id-path, or first make cases by leaving out --as-run"
             )
         if missing := [name for name in by_id if name not in repeats]:

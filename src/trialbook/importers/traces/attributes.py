@@ -13,9 +13,9 @@ from trialbook.records.limits import MAX_NESTING
 from trialbook.records.trial import Usage
 
 _KIND = (
-    *("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name"),
-    *("traceloop.span.kind", "mlflow.spanType", "ai.operationId", "llm.request.type"),
-)
+    "openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name",
+    "traceloop.span.kind", "mlflow.spanType", "ai.operationId", "llm.request.type",
+)  # fmt: skip
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "generation", "chat", "chat_model", "completion"), "model"),
     **dict.fromkeys(("generate_content", "text_completion", "dogenerate", "dostream"), "model"),
@@ -24,45 +24,45 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("reranker", "guardrail", "evaluator"), "aside"),
 }
 _INPUTS = (
-    *("input.value", "langfuse.observation.input", "langfuse.trace.input", "gen_ai.prompt"),
-    *("traceloop.entity.input", "mlflow.spanInputs", "ai.prompt.messages", "ai.prompt"),
-)
+    "input.value", "langfuse.observation.input", "langfuse.trace.input", "gen_ai.prompt",
+    "traceloop.entity.input", "mlflow.spanInputs", "ai.prompt.messages", "ai.prompt",
+)  # fmt: skip
 _OUTPUTS = (
-    *("output.value", "langfuse.observation.output", "langfuse.trace.output", "gen_ai.completion"),
-    *("traceloop.entity.output", "mlflow.spanOutputs"),
-)
+    "output.value", "langfuse.observation.output", "langfuse.trace.output", "gen_ai.completion",
+    "traceloop.entity.output", "mlflow.spanOutputs",
+)  # fmt: skip
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _TOOL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _TOOL_ARGUMENTS = (
-    *("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "ai.toolCall.input"),
+    "gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "ai.toolCall.input",
     "gcp.vertex.agent.tool_call_args",
-)
+)  # fmt: skip
 _TOOL_RESULTS = (
-    *("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "ai.toolCall.output"),
+    "gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "ai.toolCall.output",
     "gcp.vertex.agent.tool_response",
-)
+)  # fmt: skip
 _MODELS = (
-    *("gen_ai.response.model", "llm.model_name", "ai.response.model", "gen_ai.request.model"),
-    *("langfuse.observation.model.name", "ai.model.id"),
-)
+    "gen_ai.response.model", "llm.model_name", "ai.response.model", "gen_ai.request.model",
+    "langfuse.observation.model.name", "ai.model.id",
+)  # fmt: skip
 _TOKENS = {
     "input_tokens": (
-        *("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        *("ai.usage.inputTokens", "ai.usage.promptTokens"),
+        "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
+        "ai.usage.inputTokens", "ai.usage.promptTokens",
     ),
     "output_tokens": (
-        *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-        *("llm.token_count.completion", "ai.usage.outputTokens", "ai.usage.completionTokens"),
+        "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens",
+        "llm.token_count.completion", "ai.usage.outputTokens", "ai.usage.completionTokens",
     ),
     "cache_read_tokens": (
-        *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+        "gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens",
         "llm.token_count.prompt_details.cache_read",
     ),
     "cache_write_tokens": (
-        *("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens"),
-        *("gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write"),
+        "gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write",
     ),
-}
+}  # fmt: skip
 _TOOL_PREFIX = re.compile(r"^(?:execute_tool|running tool:|tool:) *")
 _ABOUT_PEOPLE = re.compile(r"user(?!.agent)|customer|email|metadata|system_instructions", re.I)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from trialbook.importers.traces.intake import Intake
@@ -28,6 +28,20 @@ _AGREES = "The reply agrees in substance with the reference answer."
 _HELPS = "The reply deals with what the user asked."
 
 
+class _Words(NamedTuple):
+    """All the text of a trace that a draft may hold."""
+
+    questions: list[str]
+    history: list[str]
+    answer: str | None
+    failure: str | None
+    low_scores: list[str]
+    trace: str
+    source: str
+    model: str | None
+    span_names: list[str]
+
+
 class Drafter:
     """`link` is the address of a trace, with `{id}` for its id."""
 
@@ -39,19 +53,20 @@ class Drafter:
         self._settings, self._secrets = settings, secrets
         self._link = link and without_credentials(link)
         self._questions = Questions(intake.scratch)
+        self._left_out: dict[str | None, str] = {}
 
     def leave_out(self, suite: Iterable[Case], drafts: Iterable[Case], keys: Iterable[str]) -> None:
         """The traces behind these cases, questions like theirs, and traces that were rejected."""
         for place, cases in ((_IN_SUITE, suite), (_DRAFTED, drafts)):
             for case in cases:
                 self._scratch.mark(f"id {case.id}")
-                self._scratch.mark(f"{place} {trace_key(case)}")
+                self._left_out.setdefault(trace_key(case), place)
                 messages = case.input if isinstance(case.input, tuple) else ()
                 said = [str(each.get("content")) for each in messages if each["role"] == "user"]
                 said += [case.input] if isinstance(case.input, str) else case.turns
                 self._questions.add(said, (call.name for call in case.must_call), place)
         for key in keys:
-            self._scratch.mark(f"rejected earlier {key}")
+            self._left_out.setdefault(key, "rejected earlier")
 
     def drafts(self, limit: int | None, keep_duplicates: bool) -> Iterator[Draft]:
         made = 0
@@ -72,9 +87,8 @@ class Drafter:
 
     def _known(self, conversation: Conversation, keep_duplicates: bool) -> str | None:
         key = conversation.key
-        for reason in (_IN_SUITE, _DRAFTED, "rejected earlier"):
-            if self._scratch.is_marked(f"{reason} {key}"):
-                return reason
+        if reason := self._left_out.get(key):
+            return reason
         if not self._scratch.mark(f"read {key}"):
             return "the same trace again"
         if keep_duplicates:
@@ -85,67 +99,87 @@ class Drafter:
         return self._questions.add(asked, tools, _NEAR_DUPLICATE)
 
     def draft(self, conversation: Conversation) -> Draft:
-        calls = conversation.tool_calls
         redactor = Redactor(self._settings)
-        redactor.learn([conversation.context, [(call.arguments, call.result) for call in calls]])
-        redactor.learn([turn.answer for turn in conversation.turns[:-1]])
-        # A tool with no name of its own has its span's, which may be `GET /users/ann@mail.test`.
-        names = [call.name for call in calls if call.name.strip()]
-        phrases = [name for name in names if not _TOOL_NAME.fullmatch(name)]
-        questions, history, answer, failure, scores, trace, source, model, safe_phrases = (
-            self._secrets.mask(
-                redactor.redact(
-                    [
-                        [turn.question for turn in conversation.turns],
-                        [each["content"] for each in conversation.history],
-                        *(conversation.answer, conversation.failure, conversation.low_scores),
-                        *(conversation.id, conversation.source, conversation.model, phrases),
-                    ]
-                )
-            )
-        )
-        self.redacted += redactor.replaced
-        draft: Draft = {"id": self._new_id(questions[0], conversation.key), "tags": ["production"]}
-        if questions[1:]:
-            draft["turns"] = questions
-        elif history:
-            roles = [*(each["role"] for each in conversation.history), "user"]
-            said = zip(roles, history + questions, strict=True)
-            draft["input"] = [{"role": role, "content": text} for role, text in said]
-        else:
-            draft["input"] = questions[0]
-        renamed = dict(zip(phrases, safe_phrases, strict=True))
-        if names := [renamed.get(name, name) for name in names]:
-            repeated = names if len(names) <= MAX_EXPECTED_CALLS else dict.fromkeys(names)
-            draft["must_call"] = [*repeated][:MAX_EXPECTED_CALLS]
-        if conversation.turns[0].tool_calls is not None:
-            draft["max_tool_calls"] = len(calls) + max(2, len(calls) // 2)
-        went_wrong = conversation.errors or conversation.low_scores
-        if not names:  # A budget alone would pass any reply.
-            trusted = answer and not went_wrong
-            draft |= {"rubric": _AGREES, "expected": answer} if trusted else {"rubric": _HELPS}
+        words = self._redacted(conversation, redactor)
+        self.redacted.update(redactor.replaced)
+        checks = _checks(conversation, words)
         usage = conversation.usage
+        noted_answer = None if "expected" in checks else words.answer
         facts = {
-            "trace": trace,
-            "link": self._link and self._link.replace("{id}", quote(trace, safe="")),
-            "source": source,
-            "trace_key": conversation.key,
+            "trace": words.trace,
+            "link": self._link and self._link.replace("{id}", quote(words.trace, safe="")),
+            "source": words.source,
+            "trace_key": (key := conversation.key),
             "at": conversation.started_at,
-            "model": model,
+            "model": words.model,
             "input_tokens": usage and usage.input_tokens,
             "output_tokens": usage and usage.output_tokens,
-            "failure": failure and clip(failure),
+            "failure": words.failure and clip(words.failure),
             "errors": conversation.errors or None,
-            "low_scores": scores or None,
+            "low_scores": words.low_scores or None,
             "redacted": dict(redactor.replaced) or None,
-            "answer": clip(answer, _LONGEST_NOTED_ANSWER)
-            if answer and "expected" not in draft
-            else None,
+            "answer": clip(noted_answer, _LONGEST_NOTED_ANSWER) if noted_answer else None,
         }
-        return draft | {"metadata": {key: fact for key, fact in facts.items() if fact is not None}}
+        return {
+            "id": self._new_id(words.questions[0], key),
+            "tags": ["production"],
+            **_given(conversation, words),
+            **checks,
+            "metadata": {name: fact for name, fact in facts.items() if fact is not None},
+        }
+
+    def _redacted(self, conversation: Conversation, redactor: Redactor) -> _Words:
+        calls = conversation.tool_calls
+        redactor.learn(conversation.context)
+        redactor.learn([(call.arguments, call.result) for call in calls])
+        redactor.learn([turn.answer for turn in conversation.turns[:-1]])
+        words = _Words(
+            questions=[turn.question for turn in conversation.turns],
+            history=[each["content"] for each in conversation.history],
+            answer=conversation.answer,
+            failure=conversation.failure,
+            low_scores=list(conversation.low_scores),
+            trace=conversation.id,
+            source=conversation.source,
+            model=conversation.model,
+            span_names=[call.name for call in calls if _is_span_name(call.name)],
+        )
+        return _Words._make(self._secrets.mask(redactor.redact(list(words))))
 
     def _new_id(self, question: str, key: str) -> str:
         name = readable_id(question, key)
         while not self._scratch.mark(f"id {name}"):
             name += key[len(name) % len(key)]
         return name
+
+
+def _is_span_name(tool: str) -> bool:
+    """A tool with no name of its own has its span's, which may be `GET /users/ann@mail.test`."""
+    return not _TOOL_NAME.fullmatch(tool)
+
+
+def _given(conversation: Conversation, words: _Words) -> Draft:
+    if len(words.questions) > 1:
+        return {"turns": words.questions}
+    if not words.history:
+        return {"input": words.questions[0]}
+    roles = [each["role"] for each in conversation.history] + ["user"]
+    said = zip(roles, words.history + words.questions, strict=True)
+    return {"input": [{"role": role, "content": text} for role, text in said]}
+
+
+def _checks(conversation: Conversation, words: _Words) -> Draft:
+    calls, span_names = conversation.tool_calls, iter(words.span_names)
+    names = [next(span_names) if _is_span_name(call.name) else call.name for call in calls]
+    names = [name for name in names if name.strip()]
+    if len(names) > MAX_EXPECTED_CALLS:
+        names = list(dict.fromkeys(names))[:MAX_EXPECTED_CALLS]
+    checks: Draft = {"must_call": names} if names else {}
+    if conversation.turns[0].tool_calls is not None:
+        checks["max_tool_calls"] = len(calls) + max(2, len(calls) // 2)
+    if names:
+        return checks
+    # A budget alone would pass any reply.
+    if words.answer and not conversation.errors and not conversation.low_scores:
+        return checks | {"rubric": _AGREES, "expected": words.answer}
+    return checks | {"rubric": _HELPS}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -26,33 +26,41 @@ _span = msgspec.json.Decoder(Span).decode
 _conversation = msgspec.json.Decoder(Conversation).decode
 
 
+class Sample(NamedTuple):
+    """For a preview: a record's input and output, and what it became."""
+
+    input: Any
+    output: Any
+    conversation: Conversation
+
+
 class Intake:
     def __init__(self, scratch: Scratch, paths: Paths) -> None:
         self.scratch = scratch
         self.paths = paths
         self.notes: list[str] = []
         self.skipped: Counter[str] = Counter()
-        self.sample: tuple[Any, Any, Conversation] | None = None
-        """For a preview: the first record's input and output, and what it became."""
+        self.sample: Sample | None = None
+        """The first record that holds a question, or else the first."""
         self._totals: Counter[str] = Counter()
         self._strangers = 0
         self._first_stranger = ""
 
     def add_files(self, sources: Sequence[Path]) -> None:
-        number = 0
+        place = 0
         for path in trace_files(sources):
-            for number, (line, record) in enumerate(read_records(path), 1):
+            for place, record in enumerate(read_records(path), 1):
                 try:
-                    self.add(record, path.name, line or number)
+                    self._add(record, path.name, place)
                 except RecursionError:
-                    raise UsageError(f"{shown(path)}:{line or number}: {TOO_DEEP}") from None
-        if not number:
+                    raise UsageError(f"{shown(path)}: record {place} is {TOO_DEEP}") from None
+        if not place:
             raise UsageError(f"{some_of(map(shown, sources))}: holds no traces")
 
-    def add(self, record: Any, source: str, place: int) -> None:
+    def _add(self, record: Any, source: str, place: int) -> None:
         paths = self.paths
         if not isinstance(record, dict):
-            self._refuse(f"{source}:{place} is no object")
+            self._refuse(f"record {place} of {source} is no object")
         elif chat_logs.is_atif(record):
             self._keep(chat_logs.read_atif(record, source, paths), place, record, None)
         elif "messages" not in record and (spans := _spans_in(record, source, paths)):
@@ -61,7 +69,7 @@ class Intake:
         elif paths.input or chat_logs.is_chat_log(record):
             self._keep(chat_logs.read_chat_log(record, source, paths), place, record, None)
         else:
-            self._refuse(f"{source}:{place} has the fields {some_of(record, 8)}")
+            self._refuse(f"record {place} of {source} has the fields {some_of(record, 8)}")
 
     def add_span(self, span: Span) -> None:
         self.scratch.add_part(span.trace, _encode(span))
@@ -99,30 +107,31 @@ class Intake:
         )
 
     def _has_sample(self) -> bool:
-        return bool(self.sample and self.sample[2].turns[0].question)
+        return bool(self.sample and self.sample.conversation.turns[0].question)
 
     def _keep(self, conversation: Conversation, place: int, given: Any, returned: Any) -> None:
         if not conversation.id:
             conversation = replace(conversation, id=f"{conversation.source}:{place}")
         if not self.sample or (conversation.turns[0].question and not self._has_sample()):
-            self.sample = decoded(given), decoded(returned), conversation
+            self.sample = Sample(decoded(given), decoded(returned), conversation)
         calls, usage = len(conversation.tool_calls), conversation.usage
         self._totals["traces"] += 1
         self._totals["tool_calls"] += calls
         if usage:
             self._totals["input_tokens"] += usage.input_tokens
             self._totals["output_tokens"] += usage.output_tokens
-        rank = (
-            4 * bool(conversation.failure)
-            + 2 * bool(conversation.errors)
-            + bool(conversation.low_scores)
-            + calls / (calls + 1)
-        )
-        self.scratch.add_ranked(rank, _encode(conversation))
+        self.scratch.add_ranked(_interest(conversation), _encode(conversation))
 
     def _refuse(self, description: str) -> None:
         self._strangers += 1
         self._first_stranger = self._first_stranger or description
+
+
+def _interest(conversation: Conversation) -> float:
+    """Each sign outweighs all the later ones together."""
+    calls = len(conversation.tool_calls)
+    signs = {4: conversation.failure, 2: conversation.errors, 1: conversation.low_scores}
+    return sum(weight for weight, sign in signs.items() if sign) + calls / (calls + 1)
 
 
 def _spans_in(record: dict[str, Any], source: str, paths: Paths) -> list[Span]:

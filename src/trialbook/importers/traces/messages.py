@@ -43,14 +43,14 @@ _CONTENT = ("content", "parts", "contents", "blocks", "text", "refusal")
 _LISTS = ("messages", "contents", "message", "content", "parts", "text")
 _WRAPPERS = {
     "user": (
-        *("new_message", "question", "query", "user_input", "user_message", "user_prompt"),
-        *("input", "inputs", *_LISTS, "prompt", "task", "request", "args", "kwargs"),
+        "new_message", "question", "query", "user_input", "user_message", "user_prompt",
+        "input", "inputs", *_LISTS, "prompt", "task", "request", "args", "kwargs",
     ),
     "assistant": (
-        *("answer", "final_output", "output", "outputs", "response", "reply", "result"),
-        *("choices", "candidates", "generations", *_LISTS, "completion", "raw"),
+        "answer", "final_output", "output", "outputs", "response", "reply", "result",
+        "choices", "candidates", "generations", *_LISTS, "completion", "raw",
     ),
-}
+}  # fmt: skip
 _ALTERNATIVES = ("choices", "candidates")
 _CALL_TYPES = ("tool_use", "_call", "tool-call")
 _RESULT_TYPES = ("tool_result", "tool-result", "_call_output", "tool_call_response", "tool-return")
