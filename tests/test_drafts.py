@@ -269,6 +269,7 @@ def test_a_trace_without_evidence_never_passes(project):
         "silent": {"must_not_include": "sorry"},
         "failed": {"must_not_include": "sorry"},
         "untraced": {"must_not_call": "refund"},
+        "unnamed": {"must_not_call": "refund"},
         "untimed": {"max_seconds": 5},
         "unpriced": {"max_cost": 1},
     }
@@ -278,6 +279,7 @@ def test_a_trace_without_evidence_never_passes(project):
         otlp(span(1, 0, content | {"trialbook.case_id": "silent"})),
         chat("failed", "Hi", error="crashed"),
         {"id": "untraced", "input": "Hi", "output": "Hello"},
+        chat("unnamed", "Hi", "Hello", ""),
         chat("untimed", "Hi"),
         chat("unpriced", "Hi"),
     ]

@@ -61,6 +61,18 @@ def redacted(value):
         ("-----BEGIN PRIVATE KEY-----\nMII/4+A=\n-----END PRIVATE KEY----- ok", "key-1 ok"),
         ("My name is Will Turner, I will wait", "My name is Name1 Name2, I will wait"),
         ("{'first_name': 'Ann'} Ann's", "{'first_name': 'Name1'} Name1's"),
+        ("{'name': 'Ann Lee', 'dob': 0} Ann", "{'name': 'Name1 Name2', 'dob': 0} Name1"),
+        ("User(email=None, name='Ann')", "User(email=None, name='Name1')"),
+        ("Name: Ann\nPhone: none", "Name: Name1\nPhone: none"),
+        ("To: Ann Lee <a@b.org>", "To: Name1 Name2 <person1@example.com>"),
+        ("İİİİ, nama saya Budi, rekening 1234567890", "İİİİ, nama saya Name1, rekening 00000001"),
+        ("password: p@s;w(o)&1, ok", "password: key-1, ok"),
+        ("Uid=a;Pwd=Hunter22;Port=1", "Uid=a;Pwd=key-1;Port=1"),
+        ("curl -u bob:hunter22 /?key=AbCdEf1234567890", "curl -u bob:key-1 /?key=key-2"),
+        ("OTP is 482913", "OTP is key-1"),
+        ("card 4111 1111 1111 1112", "card 4000000000000010"),
+        ("(11) 91234-5678", "+1 202-555-0101"),
+        ("卡\uff14" + "\uff11" * 15 + "\uff0c好", "卡4000000000000010\uff0c好"),
     ],
 )
 def test_personal_data_gets_a_stand_in_of_its_own_form(text, expected):
@@ -76,6 +88,7 @@ def test_personal_data_gets_a_stand_in_of_its_own_form(text, expected):
         "version 1.2.3.4 on 127.0.0.1, a[1::2], std::vector, 10 20 30 40 50 60",
         "The password is wrong; the token expired. Basic understanding is a key requirement.",
         "sk-learn-compatible-estimators and @channel, max_tokens: 4096",
+        "{'name': 'Blue Shirt', 'size': 3}. Product name: Red Hat, sent by email",
         "Flight HAT136 leaves 2024-05-20T07:00:00 from gate 12",
     ],
 )
@@ -105,6 +118,31 @@ def test_names_that_the_trace_carries_are_replaced_and_reported(project):
     (draft,) = lines_of(project)
     assert draft["input"] == "Name1 here, of 1 Example Street"
     assert "imogen" not in draft["id"]
+
+
+LABELS = (
+    "api_key access_key secret_key private_key license_key account_key passphrase pwd secret token "
+    "authorization cookie cvc user_id customer_id member_id patient_id employee_id first_name "
+    "last_name full_name given_name family_name middle_name surname holder_name client_name "
+    "passenger_name guest_name contact_name recipient_name sender_name phone mobile card_number "
+    "iban routing_number street address_1"
+)
+
+
+def test_a_label_in_text_announces_what_a_field_of_that_name_holds():
+    for name in LABELS.split():
+        assert "Zq7xy" not in json.dumps(redacted({name: "Zq7xy"})), name
+        assert "Zq7xy" not in redacted(f'{name.replace("_", " ")}: "Zq7xy"'), name
+    assert redacted("secret key: abc123") == "secret key: key-1"
+
+
+def test_fields_are_told_apart_by_what_they_hold():
+    buyer = {"name": "Ann", "phone": None, "shipping_address": "9 Elm Row, Leeds"}
+    call = {"client": "web", "address": "db:5432", "name": "Roma", "phone": None, "rating": 4}
+    assert redacted([buyer, call]) == [
+        {"name": "Name1", "phone": None, "shipping_address": "1 Example Street"},
+        call,
+    ]
 
 
 def test_own_patterns_map_to_values_that_the_test_backend_knows(project):

@@ -90,6 +90,7 @@ def test_the_public_chat_logs_give_every_tool_call(project):
 
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "lookup", "arguments": '{"order":7}'}}
+USE = {"toolUse": {"toolUseId": "c1", "name": "lookup", "input": {"order": 7}}}
 LOGS = {
     "openai": [
         {"role": "system", "content": "Be kind."},
@@ -150,6 +151,26 @@ LOGS = {
         {"role": "user", "parts": [{"functionResponse": {"name": "lookup", "response": "packed"}}]},
         {"role": "model", "parts": [{"text": "Hmm.", "thought": True}, {"text": ANSWER}]},
     ],
+    "bedrock": [
+        {"role": "user", "content": [{"text": QUESTION}]},
+        {"role": "assistant", "content": [USE]},
+        {
+            "role": "user",
+            "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": "packed"}]}}],
+        },
+        {"role": "assistant", "content": [{"text": ANSWER}]},
+    ],
+    "pydantic ai": [
+        {"kind": kind, "parts": [{"part_kind": part_kind, **part}]}
+        for kind, part_kind, part in [
+            ("request", "system-prompt", {"content": "Be kind."}),
+            ("request", "user-prompt", {"content": QUESTION}),
+            ("response", "tool-call", {"tool_name": "lookup", "args": '{"order": 7}'}),
+            ("request", "tool-return", {"tool_name": "lookup", "content": "packed"}),
+            ("response", "text", {"content": ANSWER}),
+            ("response", "thinking", {"content": "Hmm."}),
+        ]
+    ],
     "langchain": [
         {"lc": 1, "id": ["langchain", "HumanMessage"], "kwargs": {"content": QUESTION}},
         {
@@ -186,7 +207,6 @@ def test_a_named_agent_is_not_the_user_and_a_nameless_call_still_counts(project)
     assert turn == TURN | {"tool_calls": [{"name": ""}]}
 
 
-USE = {"toolUse": {"toolUseId": "c1", "name": "lookup", "input": {"order": 7}}}
 OUT = "llm.output_messages.0.message"
 SPANS = {
     "genai": [model_call([ASKS]), RUNS, model_call([ANSWER])],
@@ -202,6 +222,33 @@ SPANS = {
         {"openinference.span.kind": "TOOL", "tool.name": "lookup", "output.value": "packed"},
         {"openinference.span.kind": "LLM", f"{OUT}.role": "assistant", f"{OUT}.content": ANSWER},
         {"openinference.span.kind": "GUARDRAIL", "input.value": ANSWER, "output.value": "safe"},
+    ],
+    "openinference for anthropic": [
+        {
+            "openinference.span.kind": "LLM",
+            "input.value": QUESTION,
+            f"{OUT}.contents.0.message_content.type": "tool_use",
+            f"{OUT}.contents.0.tool_call.function.name": "lookup",
+            f"{OUT}.contents.0.tool_call.function.arguments": '{"order": 7}',
+            f"{OUT}.tool_calls.0.tool_call.function.name": "lookup",
+        },
+        RUNS,
+        {"openinference.span.kind": "LLM", "output.value": ANSWER},
+    ],
+    "langchain's tool message": [
+        model_call([ASKS]),
+        RUNS | {"gen_ai.tool.call.result": '{"data": {"content": "packed", "tool_call_id": "c1"}}'},
+        model_call([ANSWER]),
+    ],
+    "an sdk's own spans, without content": [
+        model_call([ASKS]),
+        model_call([ANSWER])
+        | {"gen_ai.input.messages": said("tool", {"type": "tool_result", "result": "packed"})},
+        {"gen_ai.operation.name": "chat"},
+    ],
+    "printed by python": [
+        {"input.value": QUESTION, "output.value": str({"role": "assistant", "text": ANSWER})},
+        RUNS | {"gen_ai.tool.call.arguments": '{"order": 7}'},
     ],
     "openllmetry": [
         {
@@ -238,6 +285,28 @@ SPANS = {
 def test_spans_of_any_convention_give_the_same_conversation_in_any_order(project, convention):
     spans = [span(1, 0, {}), *(span(at, 1, each) for at, each in enumerate(SPANS[convention], 2))]
     assert read(project, *(otlp(each) for each in reversed(spans)))["turns"] == [TURN]
+
+
+def test_a_download_from_jaeger_is_read(project):
+    def jaeger(number, name, tags):
+        return {
+            "traceID": "ab",
+            "spanID": str(number),
+            "operationName": name,
+            "references": [{"refType": "CHILD_OF", "spanID": "1"}] if number > 1 else [],
+            "startTime": (1_780_000_000 + number) * 10**6,
+            "duration": 500_000 if number > 1 else 9_000_000,
+            "tags": [{"key": key, "value": value} for key, value in tags.items()],
+        }
+
+    spans = [
+        jaeger(1, "invoke_agent", {"error": True, "otel.status_description": "too slow"}),
+        jaeger(2, "execute_tool lookup", {}),
+        jaeger(3, "chat", model_call([ANSWER])),
+    ]
+    conversation = read(project, {"data": [{"traceID": "ab", "spans": spans, "processes": {}}]})
+    assert conversation["turns"] == [TURN | {"tool_calls": [{"name": "lookup"}]}]
+    assert (conversation["seconds"], conversation["failure"]) == (9, "too slow")
 
 
 def test_content_in_span_events_is_read(project):
@@ -341,6 +410,22 @@ def test_atif_leaves_out_reasoning_and_what_was_copied_from_an_earlier_file(proj
     conversation = read(project, {"schema_version": "ATIF-v1.8", "agent": {}, "steps": steps})
     assert conversation["turns"] == [TURN]
     assert conversation["usage"] == {"input_tokens": 9, "output_tokens": 2, "cache_read_tokens": 4}
+
+
+def test_atif_counts_the_calls_and_tokens_of_embedded_subagents(project):
+    def acts(tool):
+        metrics = {"prompt_tokens": 9, "completion_tokens": 2}
+        calls = [{"function_name": tool}]
+        return {"source": "agent", "message": tool, "tool_calls": calls, "metrics": metrics}
+
+    asks = {"source": "user", "message": QUESTION}
+    record = {"schema_version": "ATIF-v1.7", "steps": [asks, acts("delegate")]}
+    conversation = read(
+        project, record | {"subagent_trajectories": [{"steps": [asks, acts("rm")]}]}
+    )
+    assert [turn["answer"] for turn in conversation["turns"]] == ["delegate"]
+    assert tools_of(conversation) == ["delegate", "rm"]
+    assert conversation["usage"] == {"input_tokens": 18, "output_tokens": 4}
 
 
 OWN = {"input": {"ticket": {"body": QUESTION}, "text": "no"}, "output": {"a": [{"b": ANSWER}]}}

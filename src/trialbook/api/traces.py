@@ -135,9 +135,10 @@ async def _as_drafts(
     suite = case_files(Path(options.get("suite") or root / "evals").absolute())
     drafts = Path(options.get("out") or default_drafts_file(root)).absolute()
     out = suite[0] if options.get("accept") else drafts
+    is_accepted = out in suite
     drafter.leave_out(
         (case for path in suite for case in read_cases(path)),
-        () if out in suite else read_cases(drafts),
+        () if is_accepted else read_cases(drafts),
         rejected_keys(drafts),
     )
     await read(intake)
@@ -149,12 +150,12 @@ async def _as_drafts(
             count += 1
             if count <= _DRAFTS_SHOWN:
                 first.append(draft)
-            yield as_accepted(draft) if out in suite else draft
+            yield as_accepted(draft) if is_accepted else draft
 
     add_drafts(out, made())
     return intake.report(
         drafts=count,
-        accepted=count if out in suite else 0,
+        accepted=count if is_accepted else 0,
         out=shown(out) if count else None,
         redacted=dict(drafter.redacted),
         first_drafts=first,

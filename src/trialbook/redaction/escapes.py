@@ -2,8 +2,11 @@
 
 import re
 from bisect import bisect_right
+from unicodedata import normalize
 
 _ESCAPE = re.compile(r"""(?<!\\)\\+(?:u([\da-fA-F]{4})|([nrt"'./+()-]))|%([2-7][\dA-F])""")
+# As East Asian keyboards type digits and letters. Each stands for one ASCII character.
+_FULL_WIDTH = re.compile("[\uff01-\uff5e\u3000]+")
 
 
 class Unescaped:
@@ -12,6 +15,8 @@ class Unescaped:
         self._saved = [0]
         has_any = "\\" in written or "%" in written
         self.text = _ESCAPE.sub(self._character, written) if has_any else written
+        if not self.text.isascii():
+            self.text = _FULL_WIDTH.sub(lambda wide: normalize("NFKC", wide[0]), self.text)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where a part of `text` is in what was written."""

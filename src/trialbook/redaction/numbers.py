@@ -20,6 +20,8 @@ _DATE_OR_DECIMAL = re.compile(
     r"(?![\d./-])|^\d+\.\d+$"
 )
 _NORTH_AMERICAN = re.compile(r"(?:1\D)?(?:\(\d{3}\)\D?|\d{3}\D)\d{3}\D\d{4}")
+_AREA_CODE = re.compile(r"\(\d{2,4}\) ?\d{3,5}[ -]\d{4}")
+_SAYS_CARD = re.compile(r"\b(?:card|visa|mastercard)(?:[ _]?(?:number|no|is))*[\W_]{0,6}$", re.I)
 _SAYS_PHONE = re.compile(
     r"(?<![a-z])(?:[a-z]{0,5}phone|tel|tele?fon\w*|mobile|cell|fax|whatsapp"
     r"|(?:call|text|reach) (?:me|us)|call(?= )|(?:my|contact) number)"
@@ -47,7 +49,9 @@ def find_cards(text: str) -> Iterator[Span]:
         from stdnum import luhn
 
         digits = digits_of(written)
-        return digits if 13 <= len(digits) <= 19 and luhn.is_valid(digits) else None
+        # One that is announced as a card may be mistyped, and still gives most of it away.
+        is_card = luhn.is_valid(digits) or (len(digits) == 16 and _SAYS_CARD.search(before))
+        return digits if 13 <= len(digits) <= 19 and is_card else None
 
     return _find(text, card)
 
@@ -65,7 +69,7 @@ def _phone(written: str, before: str, regions: Sequence[str]) -> str | None:
         is_phone = written.rindex("+") < 2 and _in_numbering_plan(written, None)
     elif _DATE_OR_DECIMAL.search(written):
         is_phone = False
-    elif _NORTH_AMERICAN.fullmatch(written):
+    elif _NORTH_AMERICAN.fullmatch(written) or _AREA_CODE.fullmatch(written):
         is_phone = True
     elif (announced := _announced_as_phone(before)) is not None:
         is_phone = announced

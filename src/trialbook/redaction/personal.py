@@ -16,15 +16,18 @@ from trialbook.records.outside_json import parse_json
 from trialbook.records.redaction import RedactionSettings
 from trialbook.records.settings import as_tuple
 from trialbook.redaction.escapes import Unescaped
-from trialbook.redaction.recognisers import LETTER, announced, kind_of_field, recognisers
+from trialbook.redaction.labels import announced, describes_a_person, kind_held, kind_of_field
+from trialbook.redaction.recognisers import LETTER, recognisers
 from trialbook.redaction.stand_ins import stand_in
 
 _TOKEN = regex.compile(rf"[{LETTER}]+|\S")
 _WORD_GOES_ON = regex.compile(rf"(?<=[{LETTER}])[{LETTER}]")
 _FEW = 50
+_SHORTEST_LABELLED = len("Ms Li")
 _NAME_WORD = regex.compile(r"\w[\w'\u2019]*\w")
 _NOBODY = re.compile(
     r"user|assistant|system|tool|agent|default|anonymous|unknown|guest|test|admin|customer|none"
+    r"|all|bot|web|app|api|email|phone|sms|chat|human|premium|standard"
     r"|null|true|false|string|n/a|mrs?|ms|dr|the|and|van|von|der|[\W_]*|\[masked\]|\$?\{.*\}|<.*>",
     re.I,
 )
@@ -46,6 +49,7 @@ class Redactor:
         """How many different values of each kind were replaced."""
         self._settings = settings
         self._recognisers = recognisers(settings)
+        self._signs = {each.sign for each in self._recognisers}
         self._kept = {value.lower() for value in settings.keep}
         self._stand_ins: dict[_Value, str] = {}
         self._issued: Counter[str] = Counter()
@@ -69,8 +73,7 @@ class Redactor:
         if not value or not self._settings.enabled:
             return
         if isinstance(value, dict):
-            # A name beside an e-mail address is a person's.
-            owner = "user" if "email" in value and "name" in value else field
+            owner = "user" if "name" in value and describes_a_person(value) else field
             for key, item in value.items():
                 self.learn(item, str(key), owner if key == "name" else field)
         elif isinstance(value, list | tuple):
@@ -79,9 +82,9 @@ class Redactor:
         elif isinstance(value, str):
             if (data := _as_data(value)) is not None:
                 self.learn(data, field, parent)
-            elif field and (kind := _kind_held(value, field, parent)):
+            elif field and (kind := kind_held(value, field, parent)):
                 self.know(kind, value)
-            else:
+            elif len(value) >= _SHORTEST_LABELLED:
                 for kind, labelled in announced(Unescaped(value).text):
                     self.know(kind, labelled)
         elif type(value) is int and (kind := kind_of_field(field, parent)):
@@ -101,9 +104,11 @@ class Redactor:
         if text in self._recognised:
             return
         found = self._recognised[text] = []
-        rest = (plain := Unescaped(text)).text
-        for kind, sign, recognise in self._recognisers:
-            if not sign.search(rest) or not (spans := list(recognise(rest))):
+        plain = Unescaped(text)
+        rest, lowered = plain.text, plain.text.lower()
+        signs = {sign for sign in self._signs if sign.search(lowered)}
+        for kind, sign, find in self._recognisers if signs else ():
+            if sign not in signs or not (spans := list(find(rest))):
                 continue
             rest = _spliced(rest, [(a, b, "\0" * (b - a)) for a, b, _ in spans])
             for start, end, identity in spans:
@@ -142,20 +147,29 @@ class Redactor:
         return _spliced(text, changes)
 
     def _known_in(self, text: str) -> Iterator[tuple[int, int, _Value]]:
-        """Looks values up by their first word, so that time does not grow with their number."""
-        if len(self._spellings) < _FEW and not any(map(text.lower().__contains__, self._spellings)):
+        for start, length in self._candidates(text):
+            written = text[start : start + length]
+            value = self._spellings.get(written.lower())
+            if (
+                value
+                and not _WORD_GOES_ON.match(text, start)
+                and not _WORD_GOES_ON.match(text, start + length)
+                and not (value.kind == "name" and _ALSO_A_WORD.fullmatch(written))
+            ):
+                yield start, start + len(written), value
+
+    def _candidates(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where a known value may start, and its length. Many values are looked up by their first
+        word, so that time does not grow with their number."""
+        if len(self._spellings) < _FEW and len(lowered := text.lower()) == len(text):
+            for spelling in self._spellings:
+                start = -1
+                while (start := lowered.find(spelling, start + 1)) >= 0:
+                    yield start, len(spelling)
             return
         for token in _TOKEN.finditer(text):
-            start = token.start()
             for length in self._lengths.get(token[0].lower(), ()):
-                written = text[start : start + length]
-                value = self._spellings.get(written.lower())
-                if (
-                    value
-                    and not _WORD_GOES_ON.match(text, start + length)
-                    and not (value.kind == "name" and _ALSO_A_WORD.fullmatch(written))
-                ):
-                    yield start, start + len(written), value
+                yield token.start(), length
 
     def _stand_in(self, value: _Value, written: str) -> str:
         if written.lower() in self._kept:
@@ -200,14 +214,6 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
     elif type(value) is int and 10**13 <= value < 10**19:  # Long enough for a card's number.
         yield str(value)
-
-
-def _kind_held(value: str, field: str, parent: str) -> str | None:
-    """A field named `user` or `customer` holds an id, a name, or what that person said."""
-    kind = kind_of_field(field, parent)
-    if kind != "user" or len(words := value.split()) < 2:
-        return kind
-    return None if len(words) > 3 else "name" if value.istitle() else kind
 
 
 def _as_data(text: str) -> Any:

@@ -12,6 +12,8 @@ from trialbook.records.case import Case
 from trialbook.suite.appending import append_cases, cases_of, existing_entries
 from trialbook.suite.files import read_text, replacing, write_text
 
+_as_line = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def default_drafts_file(root: Path) -> Path:
     return root / "evals" / "drafts.jsonl"
@@ -46,7 +48,7 @@ def add_drafts(path: Path, drafts: Iterator[dict[str, Any]]) -> None:
                     old.seek(size - 1)
                     file.write("" if old.read() == b"\n" else "\n")
             for draft in chain([first], drafts):
-                file.write(json.dumps(draft, ensure_ascii=False) + "\n")
+                file.write(_as_line(draft) + "\n")
 
 
 def replace_drafts(path: Path, read: Sequence[Case], left: Sequence[Case]) -> None:

@@ -11,10 +11,10 @@ from trialbook.engine.session import Session
 from trialbook.importers.traces.intake import Intake
 from trialbook.records.base import digest, now
 from trialbook.records.case import Case, PlannedCase
-from trialbook.records.conversation import Conversation
+from trialbook.records.conversation import Conversation, Turn
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import AgentIdentity, GitState, Run, RunOptions, new_run_id
-from trialbook.records.trial import Problem, Reply, Trial, Usage, UserSide
+from trialbook.records.trial import Problem, Reply, ToolCall, Trial, Usage, UserSide
 from trialbook.store.database import transaction
 from trialbook.store.runs import StoredRun
 from trialbook.store.scratch import open_scratch
@@ -73,12 +73,17 @@ async def store_as_run(
             return add_imported_run(db, run, list(map(session.secrets.mask, matched)), trials())
 
 
+def _known_calls(turn: Turn) -> tuple[ToolCall, ...] | None:
+    """A call without a name may be the one that a case forbids."""
+    return turn.tool_calls if all(call.name for call in turn.tool_calls or ()) else None
+
+
 def _trial(conversation: Conversation, case: Case) -> Trial:
     turns = list(conversation.turns)
     # A log that stops at a tool call ends, for its reader, on what was said before.
     if turns[1:] and not turns[-1].answer and (more := turns[-1].tool_calls):
         turns[-2:] = [replace(turns[-2], tool_calls=(*(turns[-2].tool_calls or ()), *more))]
-    replies = [Reply(turn.answer or "", turn.tool_calls, conversation.model) for turn in turns]
+    replies = [Reply(turn.answer or "", _known_calls(turn), conversation.model) for turn in turns]
     # The trace counts tokens and cost for the whole, so they go with the last reply.
     replies = [replace(each, usage=Usage(0, 0), cost=0.0) for each in replies[:-1]] + [
         replace(replies[-1], usage=conversation.usage, cost=conversation.cost)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from trialbook.importers.traces import loose
-from trialbook.importers.traces.chat_logs import as_tool_calls, history_of, last_question
 from trialbook.importers.traces.messages import (
     Call,
     Said,
@@ -18,6 +17,7 @@ from trialbook.importers.traces.messages import (
 )
 from trialbook.importers.traces.paths import Paths
 from trialbook.importers.traces.spans import Span, Tree
+from trialbook.importers.traces.turns import as_tool_calls, history_of, last_question
 from trialbook.records.conversation import Conversation, Turn
 from trialbook.records.trial import Usage, total_cost, total_usage
 
@@ -33,7 +33,7 @@ def conversation_of(tree: Tree, paths: Paths) -> Conversation:
         span.input, span.output = legible(span.input), legible(span.output)
     answers = {span.id: read_messages(span.output, "assistant") for span in first_first}
     # Each prompt repeats the ones before it, so only the first and the last are read.
-    models = [span for span in first_first if span.kind == "model"]
+    models = [span for span in first_first if span.kind == "model" and span.input]
     prompts = {span.id: read_messages(span.input, "user") for span in models[:1] + models[-1:]}
     if paths.input:
         asked = next((span.asked for span in spans if span.asked), [])

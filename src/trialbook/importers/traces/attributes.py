@@ -63,7 +63,7 @@ _TOKENS = {
         "gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write",
     ),
 }  # fmt: skip
-_TOOL_PREFIX = re.compile(r"^(?:execute_tool|running tool:|tool:) *")
+_TOOL_PREFIX = re.compile(r"^(?:execute_tool +|(?:running )?tool: *)")
 _ABOUT_PEOPLE = re.compile(r"user(?!.agent)|customer|email|metadata|system_instructions", re.I)
 
 
@@ -71,10 +71,10 @@ def kind_named(written: Any) -> Kind:
     return _KINDS.get(str(written).strip('"').rpartition(".")[2].lower(), "step")
 
 
-def kind_of(attributes: Fields) -> Kind:
+def kind_of(attributes: Fields, span_name: Any) -> Kind:
     if stated := first(attributes, *_KIND):
         return kind_named(stated)
-    if first(attributes, *_TOOL_NAMES[:2]):
+    if first(attributes, "gen_ai.tool.name", "tool.name") or _TOOL_PREFIX.match(str(span_name)):
         return "tool"
     return "model" if model_of(attributes) or usage_of(attributes) else "step"
 

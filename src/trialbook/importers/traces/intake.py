@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from trialbook.importers.traces import chat_logs, langfuse, otlp
+from trialbook.importers.traces import atif, chat_logs, langfuse, otlp
 from trialbook.importers.traces.assembly import conversation_of
 from trialbook.importers.traces.files import read_records, trace_files
 from trialbook.importers.traces.loose import decoded
@@ -61,8 +61,8 @@ class Intake:
         paths = self.paths
         if not isinstance(record, dict):
             self._refuse(f"record {place} of {source} is no object")
-        elif chat_logs.is_atif(record):
-            self._keep(chat_logs.read_atif(record, source, paths), place, record, None)
+        elif atif.is_atif(record):
+            self._keep(atif.read_atif(record, source, paths), place, record, None)
         elif "messages" not in record and (spans := _spans_in(record, source, paths)):
             for span in spans:
                 self.add_span(span)
@@ -135,6 +135,8 @@ def _interest(conversation: Conversation) -> float:
 
 
 def _spans_in(record: dict[str, Any], source: str, paths: Paths) -> list[Span]:
+    if otlp.is_jaeger_span(record):
+        record = otlp.from_jaeger(record)
     if otlp.is_span(record):
         return [otlp.read_span(record, source, paths)]
     return langfuse.read_record(record, source, paths)

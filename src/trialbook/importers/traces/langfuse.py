@@ -52,7 +52,8 @@ def read_observation(record: Fields, source: str, paths: Paths) -> Span:
     record = record | {"metadata": loose.fields(record.get("metadata"))}
     attributes = loose.fields(record["metadata"].get("attributes"))
     kind = known.kind_named(record.get("type"))
-    if kind == "step" and known.kind_of(attributes) == "tool":  # Older servers have no TOOL.
+    # Older servers have no TOOL.
+    if kind == "step" and known.kind_of(attributes, record.get("name")) == "tool":
         kind = "tool"
     failed = record.get("level") == "ERROR"
     cost = first(record, "totalCost", "calculatedTotalCost")

@@ -49,6 +49,10 @@ def number(value: Any) -> float | None:
     return None
 
 
+def amount(value: Any) -> float | None:
+    return read if (read := number(value)) is not None and read >= 0 else None
+
+
 def epoch_seconds(value: Any) -> float | None:
     """From ISO 8601, or from a count of seconds, milli-, micro- or nanoseconds."""
     if isinstance(value, str) and not value.isdigit():

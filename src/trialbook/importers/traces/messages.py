@@ -1,14 +1,18 @@
-"""Chat messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, the Vercel AI SDK
-and the OpenTelemetry conventions, and in the wrappers that applications put around them."""
+"""Chat messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, the
+Vercel AI SDK and the OpenTelemetry conventions, and in the wrappers that applications add."""
 
+import ast
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from trialbook.importers.traces.loose import Fields, decoded, fields, first, name, objects
 from trialbook.records.base import to_json
+from trialbook.records.outside_json import parse_json
 
 
 class Call(msgspec.Struct, omit_defaults=True, gc=False):
@@ -39,6 +43,7 @@ _ROLES = {
     **dict.fromkeys(("system", "systemmessage", "developer"), "system"),
     **dict.fromkeys(("tool", "toolmessage", "function", "tool-response", "ipython"), "tool"),
 }
+_PYDANTIC_AI_KINDS = {"request": "user", "response": "assistant"}
 _CONTENT = ("content", "parts", "contents", "blocks", "text", "refusal")
 _LISTS = ("messages", "contents", "message", "content", "parts", "text")
 _WRAPPERS = {
@@ -53,12 +58,16 @@ _WRAPPERS = {
 }  # fmt: skip
 _ALTERNATIVES = ("choices", "candidates")
 _CALL_TYPES = ("tool_use", "_call", "tool-call")
-_RESULT_TYPES = ("tool_result", "tool-result", "_call_output", "tool_call_response", "tool-return")
+_RESULT_TYPES = (
+    "tool_result", "tool-result", "_call_output", "tool_call_response", "tool-return",
+    "retry-prompt",
+)  # fmt: skip
 _CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _TOOL_NAMES = ("name", "toolName", "tool_name", "function_name")
 _MESSAGES = re.compile(r'\[?\s*\{\s*"(?:role|parts|messages|contents?)"')
+_PRINTED_MESSAGES = re.compile(r"\[?\{'(?:role|parts|messages|contents?|text)': ")
 _PRINTED_OBJECTS = re.compile(r"<\S+ object at 0x|[\[{].*['\"] additional_kwargs=\{")
 
 
@@ -70,10 +79,29 @@ def read_messages(value: Any, role: str) -> list[Said]:
 def legible(value: Any) -> Any:
     """A span's input or output; None where the tracer cut its messages short, or printed Python's
     objects in their place."""
-    if isinstance(value, str) and _PRINTED_OBJECTS.match(value):
+    if not isinstance(value, str):
+        return value
+    if _PRINTED_OBJECTS.match(value):
         return None
-    value = decoded(value) if isinstance(value, str) and _MESSAGES.match(value) else value
-    return None if isinstance(value, str) and _MESSAGES.match(value) else value
+    if _PRINTED_MESSAGES.match(value):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse_json(json.dumps(ast.literal_eval(value)))
+        return None
+    if _MESSAGES.match(value):
+        return None if isinstance(read := decoded(value), str) else read
+    return value
+
+
+def plain_result(result: Any) -> Any:
+    """What a tool returned, without the message or list of parts that a framework adds."""
+    message = result.get("output", result) if isinstance(result, dict) else None
+    if isinstance(message, dict) and "tool_call_id" in fields(first(message, "data", "kwargs")):
+        message = first(message, "data", "kwargs")
+    if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
+        result = message["content"]
+    if isinstance(result, list) and len(result) == 1 and _is_part(result[0]):
+        return result[0].get("text", result)
+    return result
 
 
 def as_text(value: Any) -> str:
@@ -98,11 +126,8 @@ def _messages(value: Any, role: str) -> list[Said]:
     if not isinstance(value, dict):
         return []
     if "lc" in value and isinstance(value.get("id"), list):  # As LangChain serialises a class.
-        value = {"type": str(value["id"][-1:])[2:-2], **fields(value.get("kwargs"))}
-    stated = value.get("role") or value.get("type") or value.get("source")
-    own = _ROLES.get(str(stated).lower().strip(" .").removeprefix("messagerole."))
-    # Logs of several agents give each one's name as its role.
-    if own := own or ("assistant" if "role" in value and "content" in value else None):
+        value = {"type": "".join(map(str, value["id"][-1:])), **fields(value.get("kwargs"))}
+    if own := _role_of(value):
         return [_said(own, value["data"] if isinstance(value.get("data"), dict) else value)]
     if "tool_calls" in value or "toolCalls" in value:
         return [_said("assistant", value)]
@@ -116,6 +141,15 @@ def _messages(value: Any, role: str) -> list[Said]:
         if inner and (found := _messages(decoded(inner) if key == "messages" else inner, role)):
             return found
     return []
+
+
+def _role_of(message: Fields) -> str | None:
+    stated = str(message.get("role") or message.get("type") or message.get("source"))
+    if role := _ROLES.get(stated) or _ROLES.get(stated.lower().strip(" .").split(".")[-1]):
+        return role
+    if "role" in message and "content" in message:  # Logs of several agents give each one's name.
+        return "assistant"
+    return _PYDANTIC_AI_KINDS.get(str(message.get("kind"))) if "parts" in message else None
 
 
 def _is_part(value: Any) -> bool:
@@ -162,8 +196,9 @@ def _add_part(part: Any, said: Said, texts: list[str]) -> None:
     if part.get("type") == "text" and type(text := part.get("text", part.get("content"))) is str:
         texts.append(text)
         return
-    part = fields(first(part, "message_content", "toolInvocation")) or part
-    kind = str(part.get("type", "text"))
+    # OpenInference writes a call beside the part's content, and the Vercel AI SDK within it.
+    part = part | fields(first(part, "message_content", "toolInvocation"))
+    kind = str(part.get("type") or part.get("part_kind") or "text")
     if kind.startswith("tool-") and "state" in part:  # The Vercel AI SDK's messages for a UI.
         part = {"toolName": kind.removeprefix("tool-")} | part
     if answer := fields(first(part, *_RESULT_KEYS)) or (kind.endswith(_RESULT_TYPES) and part):
@@ -172,7 +207,7 @@ def _add_part(part: Any, said: Said, texts: list[str]) -> None:
         said.results.append(Call(tool, call_id, result=result))
     elif kind.endswith(_CALL_TYPES) or first(part, *_CALL_KEYS, "toolName", "function"):
         said.calls.append(_call(part))
-    elif kind.endswith(("text", "refusal")) and not part.get("thought"):
+    elif kind.endswith(("text", "refusal", "user-prompt")) and not part.get("thought"):
         text = first(part, "text", "content", "refusal")
         texts.append(name(text.get("value") if isinstance(text, dict) else text) or "")
 

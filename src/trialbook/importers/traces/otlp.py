@@ -1,4 +1,4 @@
-"""Spans and log records of OTLP/JSON, also as Tempo and the SDK's console exporter write them."""
+"""Spans and log records of OTLP/JSON, also as Tempo, Jaeger and the console exporter write them."""
 
 import re
 from base64 import b64decode
@@ -21,6 +21,30 @@ def is_span(record: Fields) -> bool:
     return ("traceId" in ids or "trace_id" in ids) and ("spanId" in ids or "span_id" in ids)
 
 
+def is_jaeger_span(record: Fields) -> bool:
+    return "traceID" in record and "spanID" in record
+
+
+def from_jaeger(record: Fields) -> Fields:
+    """A span of Jaeger's download, as OTLP has it. Its times are in microseconds."""
+    tags = _attributes(record.get("tags"))
+    parents = [each.get("spanID") for each in objects(record.get("references"))]
+    start = loose.number(record.get("startTime")) or 0
+    logs = [_attributes(each.get("fields")) for each in objects(record.get("logs"))]
+    status = "ERROR" if tags.get("error") is True else tags.get("otel.status_code")
+    return {
+        "traceId": record["traceID"],
+        "spanId": record["spanID"],
+        "parentSpanId": parents[0] if parents else None,
+        "name": record.get("operationName"),
+        "start_time": start,
+        "end_time": start + (loose.number(record.get("duration")) or 0),
+        "attributes": tags,
+        "events": [{"name": each.get("event"), "attributes": each} for each in logs],
+        "status": {"code": status, "message": tags.get("otel.status_description")},
+    }
+
+
 def read_span(record: Fields, source: str, paths: Paths) -> Span:
     ids = loose.fields(record.get("context")) or record
     trace, own = _id(first(ids, "traceId", "trace_id")), _id(first(ids, "spanId", "span_id"))
@@ -30,7 +54,7 @@ def read_span(record: Fields, source: str, paths: Paths) -> Span:
     span = Span(
         trace,
         own,
-        known.kind_of(attributes),
+        known.kind_of(attributes, record.get("name")),
         source,
         parent=_id(first(record, "parentSpanId", "parent_span_id", "parent_id")),
         start=_time(record, "startTimeUnixNano", "start_time_unix_nano", "start_time"),
