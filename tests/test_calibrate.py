@@ -60,6 +60,11 @@ def test_each_condition_alone_withholds_trust(calibrate, labels, doubt):
     assert doubt in only and not result["trusted"]
 
 
+def test_false_passes_are_shown_before_false_fails(project, calibrate):
+    calibrate(examples((6, "bad", "pass"), (1, "good", "fail")))
+    assert "false pass  l6" in project.cli("judge", "calibrate").stdout
+
+
 def test_thirty_five_of_thirty_five_prove_the_bar(calibrate):
     assert calibrate(examples((30, "good", "pass"), (4, "bad", "fail")))["bar"] == "not yet shown"
     assert calibrate(examples((30, "good", "pass"), (5, "bad", "fail")))["bar"] == "met"

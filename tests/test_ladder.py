@@ -291,6 +291,17 @@ def test_another_address_gets_the_providers_key_only_when_told(
     assert not any("gateway" in str(request.headers) for request in provider.requests)
 
 
+@pytest.mark.parametrize(
+    ("name", "cap"), [("gpt-6-luna", "max_completion_tokens"), ("gpt-oss:20b", "max_tokens")]
+)
+def test_the_token_cap_has_the_name_that_the_model_obeys(project, agent, provider, name, cap):
+    project.cases(*numbered(1, rubric="x"))
+
+    project.trial("--judge-cheap", f"openai:{name}")
+
+    assert [key for key in provider.requests[0].json if key.startswith("max_")] == [cap]
+
+
 def test_instructions_in_parts_reach_anthropic_as_their_text(project, provider):
     messages = [
         {"role": "system", "content": [{"type": "text", "text": "Be brief."}]},

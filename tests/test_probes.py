@@ -146,6 +146,7 @@ def test_labels_can_take_the_place_of_runs(project, provider):
         (("--only", "self-preference", *SECOND), "run --model"),
         (("--only", "position"), "two runs"),
         (("--second-judge", "openai:anthropic/claude-sonnet-5"), "family claude"),
+        (("--second-judge", "gpt-5"), 'the judge: write "gpt-5" as'),
         (("--items", 0), "from 1 to"),
     ],
 )

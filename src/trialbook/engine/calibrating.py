@@ -109,7 +109,8 @@ def _opinions(judged: _Judged, outcome: Outcome) -> Opinions:
 def _disagreements(judged: Sequence[_Judged], secrets: Secrets) -> list[CriterionDisagreements]:
     labels = Counter(each.asked.criterion for each in judged)
     found = defaultdict(list)
-    for asked, outcome, _ in judged:
+    # People's fails come first: a false pass hides a broken agent, and a report shows only a few.
+    for asked, outcome, _ in sorted(judged, key=lambda each: each.asked.example.human == "pass"):
         example = asked.example
         if outcome.status != example.human:
             found[asked.criterion].append(

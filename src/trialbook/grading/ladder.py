@@ -38,7 +38,8 @@ class Ladder:
         problems = Problems()
         for rung in RUNGS:
             with problems.gathered():
-                variables = Variables(f"the {rung} judge", secrets)
+                role = "the judge" if settings.cheap == settings.strict else f"the {rung} judge"
+                variables = Variables(role, secrets)
                 endpoint = endpoint_for(as_model(getattr(settings, rung)), variables)
                 self.judges[rung] = Judge(
                     Model(endpoint, prices),
@@ -46,7 +47,7 @@ class Ladder:
                     settings.timeout or timeout,
                     settings.max_characters,
                 )
-        problems.raise_any("a rubric needs both judges; --no-judge leaves such trials ungraded")
+        problems.raise_any("without a judge, `trialbook run --no-judge` leaves rubrics ungraded")
         cheap, strict = self.judges["cheap"], self.judges["strict"]
         self.identity = JudgeIdentity(
             cheap.model.name, strict.model.name, digest([cheap.hash, strict.hash, _RULE])

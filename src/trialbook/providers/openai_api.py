@@ -24,6 +24,7 @@ _SPENT_QUOTA = (
     "billing_not_active",
 )
 _CHAT: Final = "/v1/chat/completions"
+_REASONS = re.compile(r"gpt-[5-9]|o\d\b")  # Also behind a gateway.
 _AT_WORK = ("validating", "in_progress", "finalizing", "cancelling")
 _ENDED = ("completed", "failed", "expired", "cancelled")
 
@@ -70,7 +71,7 @@ def _takes_breakpoints(model: str) -> bool:
 def _token_cap(endpoint: Endpoint) -> str:
     """OpenAI's reasoning models reject the old name, and Ollama ignores the new one."""
     host = urlsplit(endpoint.base_url).hostname or ""
-    is_openai = host.endswith((".openai.com", ".azure.com"))
+    is_openai = host.endswith((".openai.com", ".azure.com")) or _REASONS.match(endpoint.model)
     return endpoint.settings.token_cap or ("max_completion_tokens" if is_openai else "max_tokens")
 
 
