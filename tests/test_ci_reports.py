@@ -223,6 +223,7 @@ def test_a_gate_fails_only_what_it_blames(project, agent):
     project.cli("gate", *FILES, code=0)
     assert unpassed(project) == {"c0": Skipped}
     assert markdown_of(project).startswith("### trialbook: unchanged\n")
+    assert "not blamed: `c0`" in markdown_of(project) and "| q0" not in markdown_of(project)
 
     broken.add("q1")
     project.write("prompt.txt", "Be brief")

@@ -314,6 +314,17 @@ def test_the_pages_say_what_the_gate_said_where_first_trials_alone_would_not(pro
         assert re.search("Worse than the baseline .* fail c7 5/5 → 0/", text)
 
 
+def test_the_first_page_leads_with_the_case_that_the_gate_blamed(project, agent, app):
+    project.cases(*numbered(30))
+    project.cli("baseline", code=0)
+    once = in_turn(reply("no"), *[reply()] * 50)
+    answers = {"q1": once, "q7": lambda request: reply("no")}
+    agent.answer = lambda request: answers.get(request.json["input"], lambda _: reply())(request)
+    project.cli("gate", code=1)
+
+    assert app.get().rows == ["c7", "c1"]
+
+
 def test_a_tasks_trial_shows_its_diff_and_command_output_but_no_secret(project, app, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "canary-7f3a-canary")
     project.write("prices.py", "RATE = 1\n")

@@ -81,8 +81,9 @@ def _gated(case: GatedCase, seen: Finding, growth: str | None) -> Finding:
     if case.fails_gate:
         return seen._replace(status="fail", label=f"FAIL {counts}", reason=reason)
     if case.passes < case.trials:
-        label = "SUSPECT" if case.odds else "NOT BLAMED"
-        return seen._replace(status="excused", label=f"{label} {counts}", reason=reason)
+        if case.odds:
+            return seen._replace(status="lead", label=f"SUSPECT {counts}", reason=reason)
+        return seen._replace(status="excused", label=f"NOT BLAMED {counts}", reason=reason)
     return seen
 
 
@@ -95,7 +96,8 @@ def _compared(seen: Finding, shift: CaseShift | None, result: Comparison) -> Fin
             return seen._replace(status="fail", label=label)
     if seen.status == "pass" or (seen.status == "error" and result.ungraded):
         return seen
-    return seen._replace(status="excused", label=label)
+    is_lead = shift and shift.shift in ("lower", "regressed")
+    return seen._replace(status="lead" if is_lead else "excused", label=label)
 
 
 def _changes(cause: str, changes: Sequence[Change]) -> Iterator[str]:

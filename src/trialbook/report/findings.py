@@ -26,10 +26,11 @@ StoryOf = Callable[[str], CaseTranscripts]
 
 
 class Finding(NamedTuple):
-    """An "error" is no decision. A case is "excused" if it fails, but is not held against us."""
+    """An "error" is no decision. A case that fails is only a "lead" if it may have got worse,
+    and "excused" if nothing suggests that."""
 
     name: str
-    status: Literal["pass", "fail", "error", "excused"]
+    status: Literal["pass", "fail", "error", "lead", "excused"]
     label: str = ""
     reason: str = ""
     details: Sequence[str] = ()

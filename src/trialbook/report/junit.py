@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from trialbook.report.findings import Finding, Findings, failure_text
 from trialbook.report.text import inert
 
-_ELEMENTS = {"fail": "failure", "error": "error", "excused": "skipped"}
+_ELEMENTS = {"fail": "failure", "error": "error", "lead": "skipped", "excused": "skipped"}
 # XML forbids these besides the control characters, and ElementTree would write them.
 _FORBIDDEN = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
@@ -50,7 +50,7 @@ def _counts(cases: Sequence[Finding]) -> dict[str, str]:
         "tests": str(len(cases)),
         "failures": str(statuses["fail"]),
         "errors": str(statuses["error"]),
-        "skipped": str(statuses["excused"]),
+        "skipped": str(statuses["lead"] + statuses["excused"]),
         "time": f"{sum(case.seconds for case in cases):.3f}",
     }
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from trialbook.records.errors import some_of
 from trialbook.records.limits import clip
 from trialbook.records.outside_json import whole_characters
 from trialbook.report.findings import Finding, Findings
@@ -15,8 +16,9 @@ from trialbook.report.text import counted, inert, one_line
 MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters.
 _MOST_CASES = 50
 _MOST_DETAILED = 10
+_MOST_EXCUSED = 20
 _MOST_REMARKS = 20
-_FIRST = {"fail": 0, "error": 1, "excused": 2}
+_FIRST = {"fail": 0, "error": 1, "lead": 2}
 
 
 def markdown_text(reports: Sequence[Findings]) -> str:
@@ -25,7 +27,7 @@ def markdown_text(reports: Sequence[Findings]) -> str:
 
 def _section(report: Findings, room: int) -> str:
     """The blocks that fit, most important first. None is cut, so no code is left open."""
-    unpassed = [case for case in report.cases if case.status != "pass"]
+    unpassed = [case for case in report.cases if case.status in _FIRST]
     unpassed.sort(key=lambda case: _FIRST[case.status])
     room -= 100  # For the line that counts the rest.
 
@@ -40,6 +42,9 @@ def _section(report: Findings, room: int) -> str:
     listed = list(filter(fits, map(_item, unpassed[:_MOST_CASES])))
     if left_out := len(unpassed) - len(listed):
         listed.append(f"- and {counted(left_out, 'more case')}")
+    if excused := [case.name for case in report.cases if case.status == "excused"]:
+        line = f"- failed a trial, but not blamed: {_code(some_of(excused, _MOST_EXCUSED))}"
+        listed += filter(fits, [line])
     remarks = filter(fits, (f"> {_code(each)}" for each in report.remarks[:_MOST_REMARKS]))
     folded = [(_tagged(case.name), case.details) for case in unpassed[:_MOST_DETAILED]]
     folded.insert(0, ("As on the console", report.console))

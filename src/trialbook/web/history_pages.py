@@ -1,5 +1,6 @@
 """Runs over time: the answer, the list and the grid."""
 
+from collections.abc import Iterable
 from itertools import combinations, islice
 from pathlib import Path
 from sqlite3 import Connection
@@ -52,24 +53,29 @@ def _explained(db: Connection, root: Path, outlook: Outlook) -> dict[str, Any]:
             changes = all_changes(db, root, before.origin, since.origin)
         commits = _subjects(root, before.run.git.sha, since.run.git.sha)
     shifts = {each.case_id: each for each in comparison.shifts} if comparison else {}
+    gate = stored_gate(db, root, latest)
+    blamed = {case.case_id: case for case in gate.results if case.fails_gate} if gate else {}
     return {
         "outlook": outlook,
         "run": result,
-        "gate": stored_gate(db, root, latest),
+        "gate": gate,
+        "blamed": blamed,
         "comparison": comparison,
         "changes": changes,
         "commits": commits,
         "shifts": shifts,
-        "worrying": _worrying(result, shifts),
+        "worrying": _worrying(result, blamed, shifts),
         "points": points_of(db, outlook.runs),
     }
 
 
-def _worrying(result: RunResult, shifts: dict[str, CaseShift]) -> list[CaseResult]:
-    """The cases that got worse, in the comparison's order, then the others that did not pass."""
+def _worrying(
+    result: RunResult, blamed: Iterable[str], shifts: dict[str, CaseShift]
+) -> list[CaseResult]:
+    """The cases that a gate blamed, those that got worse, and the others that did not pass."""
     cases = {case.case_id: case for case in result.results}
     worse = [name for name, each in shifts.items() if each.shift not in ("improved", "higher")]
-    leading = [cases.pop(name) for name in worse]
+    leading = [cases.pop(name) for name in dict.fromkeys([*blamed, *worse])]
     return leading + worst_first(case for case in cases.values() if not case.passed)
 
 

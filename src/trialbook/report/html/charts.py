@@ -145,5 +145,5 @@ def _along(place: float, places: int) -> float:
 def _x_ticks(labels: Sequence[str]) -> list[Tick]:
     """Evenly thinned out from the last, and with no label twice in a row."""
     ticks = [Tick(_along(place, len(labels)), label) for place, label in enumerate(labels)]
-    last_first = ticks[:: -ceil(len(ticks) / _MOST_TICKS)]
-    return [next(alike) for _, alike in groupby(last_first, attrgetter("label"))][::-1]
+    thinned = reversed(ticks[:: -ceil(len(ticks) / _MOST_TICKS)])
+    return [next(alike) for _, alike in groupby(thinned, attrgetter("label"))]
