@@ -1,4 +1,4 @@
-"""`compare` and a step of the gate on large runs, and `history` and `show` on a large database.
+"""`compare` and a step of the gate on large runs. pages.py measures a long history.
 
 Usage: python benchmarks/large_store.py. Times are CPU seconds, the least of three.
 """
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from random import Random
 from sqlite3 import Connection
@@ -72,31 +73,19 @@ def command(database: Path, *words: str) -> float:
     return cpu(call)
 
 
+def gate_step(db: Connection, policy: GatePolicy, run: StoredRun) -> None:
+    Standing(db, policy, run).wanted()
+
+
 def large_runs(path: Path) -> None:
     for name, rates in {"the mix": the_mix(RANDOM, 10_000), "coin flips": [0.5] * 10_000}.items():
         with open_database(path, create=True) as db:
             before, after = add_run(db, rates, 5), add_run(db, lowered(0.01, rates), 5)
             policy = GatePolicy(updated(db, None, before, case_counts(db, before)), GateSettings())
-            step = cpu(lambda db=db, p=policy, run=after: Standing(db, p, run).wanted())  # type: ignore[misc]
+            step = cpu(partial(gate_step, db, policy, after))
         print(f"10,000 cases x 5, {name}: compare {command(path, 'compare'):.2f}, step {step:.2f}")
-
-
-def large_database(path: Path, cases: int) -> None:
-    rates, stored, times = the_mix(RANDOM, cases), 0, []
-    print(f"runs of {cases:,} cases x 5")
-    commands = (["history"], ["history", "c7"], ["show"], ["show", "latest", "c7"])
-    for trials in (10_000, 1_000_000):
-        with open_database(path, create=True) as db:
-            while stored < trials:
-                add_run(db, rates, 5)
-                stored += 5 * len(rates)
-        times.append([command(path, *words) for words in commands])
-    for words, small, large in zip(commands, *times, strict=True):
-        print(f"{' '.join(words)}: {small:.2f} at 10,000 trials, {large:.2f} at 1,000,000")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         large_runs(Path(folder, "runs.db"))
-        for size in (60, 2000):
-            large_database(Path(folder, f"{size}.db"), size)

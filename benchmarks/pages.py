@@ -36,7 +36,7 @@ from trialbook.store import runs
 from trialbook.store.database import open_database, transaction
 from trialbook.store.journal import Journal
 
-SMALL, REPEATS = 10_000, 5
+REPEATS = 5
 RUBRIC = "The reply states the amount."
 PAGES = (
     "", "runs", "grid", "run", "run?search=refund", "trial?case=case-1", "compare",
@@ -47,12 +47,9 @@ COMMANDS = ("history", "history case-1", "show", "show latest case-1")
 
 def fill(folder: Path, trials: int, size: int) -> None:
     """Hourly runs of one agent. A fifth of the cases are flaky, and a third go to a judge."""
-    cases = [
-        Case(f"case-{n}", input=f"Refund order {n}", must_include=("refund",), rubric=rubric)
-        for n in range(size)
-        for rubric in [() if n % 3 else (RUBRIC,)]
-    ]
-    planned, count = [plan_case(case, []) for case in cases], max(2, trials // (size * REPEATS))
+    cases = [case_numbered(number) for number in range(size)]
+    planned = [plan_case(case, []) for case in cases]
+    count = max(2, trials // (size * REPEATS))
     slots = [Slot(position, repeat, 1) for repeat in range(REPEATS) for position in range(size)]
     with open_database(folder / "evals/results.db", create=True) as db, transaction(db):
         for age in reversed(range(count)):
@@ -70,6 +67,12 @@ def fill(folder: Path, trials: int, size: int) -> None:
                 journal.add(stored, slot, outcome_of(case.rubric, trial, verdicts), trial, verdicts)
             journal.write()
     (folder / "evals/cases.jsonl").write_text("\n".join(map(to_json, cases)))
+
+
+def case_numbered(number: int) -> Case:
+    rubric = () if number % 3 else (RUBRIC,)
+    question = f"Refund order {number}"
+    return Case(f"case-{number}", input=question, must_include=("refund",), rubric=rubric)
 
 
 def attempt(trial_id: str, when: str, case: Case, passed: bool) -> tuple[Trial, list[Verdict]]:
@@ -114,15 +117,16 @@ def compare(name: str, timers: list[Callable[[], float]], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1_000_000, help="in the larger database")
+    parser.add_argument("--against", type=int, default=10_000, help="in the smaller one")
     parser.add_argument("--cases", type=int, default=60, help=f"in a run, each {REPEATS} times")
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as top, ExitStack() as stack:
         folders = [Path(top, "small"), Path(top, "large")]
-        for folder, trials in zip(folders, (SMALL, options.trials), strict=True):
+        for folder, trials in zip(folders, (options.against, options.trials), strict=True):
             fill(folder, trials, options.cases)
         urls = [stack.enter_context(served(folder)) for folder in folders]
-        print(f"{'stored trials':28}{SMALL:12,}{options.trials:12,}{'ratio':>8}")
+        print(f"{'stored trials':28}{options.against:12,}{options.trials:12,}{'ratio':>8}")
         for page in PAGES:
             compare(f"/{page}", [partial(fetch, url + page) for url in urls], options.rounds)
         for line in COMMANDS:
