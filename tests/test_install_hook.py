@@ -94,6 +94,21 @@ def test_a_branch_that_is_not_checked_out_does_not_pass_on_anothers_files(repo, 
     repo.push("pages", goes=True)
 
 
+def test_a_broken_commit_does_not_pass_on_a_repair_that_is_not_committed(repo, calls):
+    repo.change("README.md", "Hello")
+    repo.push(goes=True)
+    repo.cli("install", "hook", code=0)
+    repo.change("prompts/shop.md", "no")
+    repo.change("notes.md", "A later commit")
+    repo.write("prompts/shop.md", "ok again")
+
+    assert "prompts/shop.md" in repo.push(goes=False) and calls() == 0
+
+    repo.commit()
+    repo.write("README.md", "An edit to a file that is not pushed")
+    repo.push(goes=True)
+
+
 def test_paths_keep_the_evals_to_pushes_that_touch_them(repo, calls):
     repo.cli("install", "hook", "--paths", "prompts", code=0)
 

@@ -52,8 +52,7 @@ def pre_push(
     """
     from trialbook.install.generated import flags
     from trialbook.install.hook import WHY_A_BASELINE
-    from trialbook.install.pushes import is_working_tree, out_of_reach, pushes_to_test
-    from trialbook.records.errors import UsageError
+    from trialbook.install.pushes import is_working_tree, pushes_to_test, require_testable
     from trialbook.suite.baseline_file import baseline_path
     from trialbook.suite.project import find_root
     from trialbook.system.git import environment_without_git
@@ -65,11 +64,7 @@ def pre_push(
     refs = "" if sys.stdin.isatty() else os.fsdecode(sys.stdin.buffer.read())
     if not (pushes := pushes_to_test(root, refs, paths)):
         return
-    if untested := out_of_reach(root, pushes):
-        raise UsageError(
-            f"you push {untested[0][:7]}, but the evals can only test what is checked out; "
-            "check it out and push again, or skip them with `git push --no-verify`"
-        )
+    require_testable(root, pushes, paths)
     if not is_working_tree(root, pushes):
         common.print_error("trialbook: testing the working tree, which differs from what you push")
     command, arguments = deciding.gate, ["--allow-inconclusive"]
