@@ -40,6 +40,20 @@ def test_mine_keeps_only_the_commits_that_make_proven_tasks(history):
     assert history.json("mine", fix)["written"] == []
 
 
+def test_a_merge_is_told_by_its_commits_and_may_remove_a_test(history):
+    history.git("switch", "--create", "topic")
+    history.write("calc.py", MENDED)
+    history.write("tests/test_add.py", HIDDEN)
+    history.git("rm", "tests/test_double.py")
+    history.commit("Make add() add")
+    history.git("switch", "main")
+    history.git("merge", "--no-ff", "--no-edit", "topic")
+
+    (path,) = history.json("mine", code=0)["written"]
+
+    assert "prompt: Make add() add\n" in (history.root / path).read_text()
+
+
 def test_mine_keeps_the_newest_and_leaves_no_copy_of_what_it_dropped(history, workspaces):
     for number, wait in enumerate((0, 0.3)):
         history.write(f"part{number}.sh", f"sleep {wait} # {history.root}")

@@ -21,7 +21,7 @@ from trialbook.suite.hidden import read_hidden
 from trialbook.suite.project import find_project
 from trialbook.suite.task_writing import write_task
 from trialbook.suite.tasks import TaskReader
-from trialbook.system.git import repository_of
+from trialbook.system.git import ask_git, repository_of
 from trialbook.workspace.rebuilding import rebuild_into
 
 Location = str | os.PathLike[str]
@@ -57,11 +57,16 @@ async def amine(
     except WorkspaceError as error:
         raise UsageError(f"cannot read the history of {source}: {error}") from None
     if not changes:
-        raise UsageError(f"no commit of {revisions} changes both code and tests")
+        span = f"{revisions} since {since}" if since else revisions
+        shallow = ask_git(source, "rev-parse", "--is-shallow-repository") == "true"
+        hint = "; this clone is shallow, so run `git fetch --unshallow`" if shallow else ""
+        raise UsageError(f"no commit of {span} changes both code and tests{hint}")
     reader = TaskReader(project.root)
     templates = as_names(check) or reader.defaults.get("check", ())
 
     def draft(change: history.Change) -> dict[str, Any]:
+        change = history.with_merged_messages(source, change)
+        lifted = [f"!{path}" for path in change.removed_tests]
         return {
             "id": readable_id(redact(change.subject), change.commit),
             "tags": ["mined"],
@@ -72,6 +77,7 @@ async def amine(
             "check": history.checks_for(
                 templates, change.tests, reader.defaults.get("workdir", "")
             ),
+            "protected": lifted and [*reader.defaults.get("protected", ()), *lifted],
             "solution": change.commit,
         }
 

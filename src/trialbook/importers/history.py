@@ -15,16 +15,18 @@ from trialbook.workspace.git import split_paths, users_git
 
 _PROSE = (".md", ".rst", ".txt", ".adoc")
 _TRAILER = re.compile(r"^[A-Za-z-]+-(by|Id|to): .*\n?", re.M | re.I)
+_MERGES = re.compile(r"Merge (branch|remote-tracking branch|pull request|tag|commit) ")
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)", re.I)
 
 
 class Change(NamedTuple):
-    """`tests` are the test files as the commit left them."""
+    """`tests` are the test files that the commit added or changed."""
 
     commit: str
     parent: str
     message: str
     tests: list[str]
+    removed_tests: list[str]
 
     @property
     def subject(self) -> str:
@@ -51,7 +53,19 @@ def changes_in(repo: Path, revisions: str, since: str | None, left_out: str) -> 
         has_code = any(not path.endswith(_PROSE) for path in files.keys() - of_tests)
         if has_code and any(map(names_a_test, tests)):
             commit, parent, *_ = ids.decode().split()
-            yield Change(commit, parent, message.decode(errors="replace"), tests)
+            removed = sorted(of_tests.difference(tests))
+            yield Change(commit, parent, message.decode(errors="replace"), tests, removed)
+
+
+def with_merged_messages(repo: Path, change: Change) -> Change:
+    """A merge's own message says little or nothing of the work, so its commits' are added."""
+    if not _MERGES.match(change.message):
+        return change
+    options = ("--no-merges", "--reverse", "--no-show-signature", "-z", "--format=%B")
+    log = users_git(repo, "log", *options, f"{change.parent}..{change.commit}", "--")
+    messages = [change.message.partition("\n")[2], *log.decode(errors="replace").split("\0")]
+    told = dict.fromkeys(filter(None, map(str.strip, messages)))
+    return change._replace(message="\n\n".join(told))
 
 
 def message_of(change: Change) -> str:
