@@ -158,3 +158,14 @@ def test_plan_gives_repeats_calls_and_money(project, agent):
         assert project.json("plan", "--drop", typed)["sizes"] == [sizes[1]]
     for typed in ("0", "nan", "500", "much", "99"):
         project.cli("plan", "--drop", typed, code=2)
+
+
+def test_unequal_repeats_do_not_make_the_same_agent_look_cheaper(project, agent):
+    shop, costs = Shop(project, agent, 10), (reply("ok", cost=1), reply("ok", cost=9))
+    for repeats in (4, 1):
+        shop.answers(range(5), *costs).answers(range(5, 10), *reversed(costs))
+        project.cli("run", "--repeats", repeats, "--concurrency", 1)
+
+    cost = project.json("compare")["cost"]
+
+    assert (cost["ratio"], cost["before"], cost["after"]) == (approx(1), 50, 50)

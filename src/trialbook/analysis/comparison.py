@@ -1,6 +1,6 @@
 """Whether two runs differ, on which cases, and what else differs between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import fsum
 from pathlib import Path
 from sqlite3 import Connection
@@ -119,10 +119,10 @@ def compare_runs(
     held = common_cases(db, before, after, allow_others=common)
     test = paired_test([(old.tally, new.tally) for old, new in held.pairs])
     old_uses, new_uses = counts.uses(db, before), counts.uses(db, after)
-    uses = [
-        (_mean_use(old_uses.get(old.position, ())), _mean_use(new_uses.get(new.position, ())))
-        for old, new in held.pairs
+    by_trial = [
+        (old_uses.get(old.position, []), new_uses.get(new.position, [])) for old, new in held.pairs
     ]
+    calls = [(_mean_calls(old), _mean_calls(new)) for old, new in by_trial]
     proven = dict.fromkeys(test.regressed, "regressed") | dict.fromkeys(test.improved, "improved")
     changes = all_changes(db, root, before.origin, after.origin)
     return Comparison(
@@ -141,10 +141,10 @@ def compare_runs(
         cases=len(held.pairs),
         left_out=held.left_out,
         ungraded=sum(old.ungraded + new.ungraded for old, new in held.pairs),
-        cost=_ratio([(old.cost, new.cost) for old, new in uses]),
-        seconds=_ratio([(old.seconds, new.seconds) for old, new in uses]),
-        tool_calls=_ratio([(old.tool_calls, new.tool_calls) for old, new in uses]),
-        shifts=_shifts(db, before, after, held, uses, proven),
+        cost=_ratio(by_trial, "cost"),
+        seconds=_ratio(by_trial, "seconds"),
+        tool_calls=_ratio(by_trial, "tool_calls"),
+        shifts=_shifts(db, before, after, held, calls, proven),
         judged=after.grading.judge is not None,
         calibration=calibration_of(db, after),
         notes=held.notes,
@@ -156,16 +156,8 @@ def calibration_of(db: Connection, stored: StoredRun) -> Calibrated | None:
     return calibrated(db, judge.hash) if judge else None
 
 
-def _mean_use(uses: Sequence[Use]) -> Use:
-    return Use(
-        tool_calls=_mean_of_known(use.tool_calls for use in uses),
-        cost=_mean_of_known(use.cost for use in uses),
-        seconds=_mean_of_known(use.seconds for use in uses),
-    )
-
-
-def _mean_of_known(figures: Iterable[float | None]) -> float | None:
-    known = [figure for figure in figures if figure is not None]
+def _mean_calls(uses: Sequence[Use]) -> float | None:
+    known = [use.tool_calls for use in uses if use.tool_calls is not None]
     return fmean(known) if known else None
 
 
@@ -190,12 +182,21 @@ def _side(stored: StoredRun, tallies: Sequence[Tally]) -> Side:
     )
 
 
-def _ratio(pairs: Sequence[tuple[float | None, float | None]]) -> Ratio | None:
-    known = [(old, new) for old, new in pairs if old is not None and new is not None]
-    if not any(old or new for old, new in known):
+def _ratio(cases: Sequence[tuple[list[Use], list[Use]]], figure: str) -> Ratio | None:
+    def known(uses: list[Use]) -> list[float]:
+        return [value for use in uses if (value := getattr(use, figure)) is not None]
+
+    means, alike = [], []
+    for old_uses, new_uses in cases:
+        if (old := known(old_uses)) and (new := known(new_uses)):
+            means.append((fmean(old), fmean(new)))
+            # The logarithm of a mean rises with its trials, so the sides must have equally many.
+            trials = min(len(old), len(new))
+            alike.append((fmean(old[:trials]), fmean(new[:trials])))
+    if not any(old or new for old, new in means):
         return None
-    before, after = (round(fsum(side), 12) for side in zip(*known, strict=True))
-    return Ratio(*typical_ratio(known), before, after, len(known))
+    before, after = (round(fsum(side), 12) for side in zip(*means, strict=True))
+    return Ratio(*typical_ratio(alike), before, after, len(means))
 
 
 def _shifts(
@@ -203,30 +204,30 @@ def _shifts(
     before: StoredRun,
     after: StoredRun,
     held: Common,
-    uses: Sequence[tuple[Use, Use]],
+    calls: Sequence[tuple[float | None, float | None]],
     proven: dict[int, str],
 ) -> list[CaseShift]:
     """The proven and the busier first, and then the largest."""
     rises = [new.passes / new.trials - old.passes / old.trials for old, new in held.pairs]
     found: dict[int, str] = {}
-    for index, (rise, (old_use, new_use)) in enumerate(zip(rises, uses, strict=True)):
+    for index, (rise, (old_calls, new_calls)) in enumerate(zip(rises, calls, strict=True)):
         if rise:
             found[index] = proven.get(index, "higher" if rise > 0 else "lower")
-        elif is_well_above(old_use.tool_calls, new_use.tool_calls, least_gap=2):
+        elif is_well_above(old_calls, new_calls, least_gap=2):
             found[index] = "busier"
 
     def rank(index: int) -> tuple[bool, float, float]:
         return found[index] in ("higher", "lower"), -abs(rises[index]), rises[index]
 
-    def side(stored: StoredRun, case: CaseCounts, use: Use, passing: bool) -> CaseSide:
+    def side(stored: StoredRun, case: CaseCounts, mean: float | None, passing: bool) -> CaseSide:
         shown = len(shifts) < _MOST_EXAMPLES
         example = _example(db, stored, case.position, passing=passing) if shown else None
-        return CaseSide(case.passes, case.trials, use.tool_calls, example)
+        return CaseSide(case.passes, case.trials, mean, example)
 
     shifts: list[CaseShift] = []
     for index in sorted(found, key=rank):
-        (old, new), (old_use, new_use), rise = held.pairs[index], uses[index], rises[index]
-        was = side(before, old, old_use, passing=rise <= 0)
-        now = side(after, new, new_use, passing=rise >= 0)
+        (old, new), (old_calls, new_calls), rise = held.pairs[index], calls[index], rises[index]
+        was = side(before, old, old_calls, passing=rise <= 0)
+        now = side(after, new, new_calls, passing=rise >= 0)
         shifts.append(CaseShift(old.case_id, found[index], was, now))
     return shifts

@@ -58,11 +58,13 @@ def case_counts(
     repeats: range | None = None,
 ) -> list[CaseCounts]:
     rows = db.execute(
-        "SELECT c.position, c.case_id, c.input_hash, c.grading_hash, count(*),"
-        f" sum(o.status = 'pass'), sum({_FAILURE}), sum(o.blame IS 'agent'),"
-        " sum(o.status = 'error' AND o.blame IS NOT 'agent'), sum(o.status = 'pending')"
-        " FROM outcome o CROSS JOIN planned_case c USING (grading, position)"
-        f" WHERE {_among(stored, position, retries, repeats)} GROUP BY o.position"
+        "SELECT position, case_id, input_hash, grading_hash, trials, passes, failures,"
+        " agent_errors, ungraded, pending FROM (SELECT grading, position, count(*) AS trials,"
+        f" sum(status = 'pass') AS passes, sum({_FAILURE}) AS failures,"
+        " sum(blame IS 'agent') AS agent_errors, sum(status = 'pending') AS pending,"
+        " sum(status = 'error' AND blame IS NOT 'agent') AS ungraded FROM outcome o"
+        f" WHERE {_among(stored, position, retries, repeats)} GROUP BY position)"
+        " CROSS JOIN planned_case USING (grading, position) ORDER BY position"
     )
     return list(map(CaseCounts._make, rows))
 
