@@ -1,6 +1,6 @@
 """How often the gate and a bisection are right, and for how many calls, on simulated agents.
 
-Usage: python benchmarks/gate.py [RUNS [TABLE ...]]; the tables are rules, weak and bisect.
+Usage: python benchmarks/gate.py [RUNS [TABLE ...]]; the tables are rules, weak, stored and bisect.
 It is seeded, drives the shipped procedure, and exits with 1 if a target is missed.
 """
 
@@ -17,6 +17,7 @@ from trialbook.stats.paired import paired_test
 from trialbook.stats.rates import Tally, pass_rate
 
 Rates = list[float]
+VERDICTS = ("regressed", "inconclusive", "unchanged")
 
 
 class Ending(NamedTuple):
@@ -164,6 +165,10 @@ def weak(runs: int) -> list[str]:
     def changed(scenario: str, random: Random) -> Ending:
         return gate(random, old := the_mix(random), SCENARIOS[scenario](old))
 
+    def flaky_case_dies(random: Random) -> Ending:
+        others = the_mix(random, 59)
+        return gate(random, [random.uniform(0.5, 0.95), *others], [0.0, *others])
+
     def alike(rate: float, cases: int, random: Random) -> Ending:
         return gate(random, [rate] * cases, [rate] * cases)
 
@@ -176,25 +181,41 @@ def weak(runs: int) -> list[str]:
         "unchanged, good and bad days": on_other_days,
         "5 points down": partial(changed, "-5 points"),
         "one case down to 50%": partial(changed, "1 to 50%"),
+        "one flaky case down to 0": flaky_case_dies,
     }
-    verdicts = ("regressed", "inconclusive", "unchanged")
-    heading("agent and suite", *verdicts, "has a suspect", "calls")
+    heading("agent and suite", *VERDICTS, "has a suspect", "calls")
     for name, once in suites.items():
         random = Random(name)
         endings = [once(random) for _ in range(runs)]
         found = Counter(ending.verdict for ending in endings)
-        shares = [found[verdict] / runs for verdict in verdicts]
+        shares = [found[verdict] / runs for verdict in VERDICTS]
         shares.append(fmean(bool(ending.suspects) for ending in endings))
         row(name, *(f"{share:.1%}" for share in shares), round(fmean(e.calls for e in endings)))
     random, alarms = Random("baselines"), []
     for _ in range(runs // 10):
         baseline = run(random, rates := the_mix(random), 5)
-        verdicts_ = (gate_against(random, baseline, rates).verdict for _ in range(50))
-        alarms.append(fmean(verdict == "regressed" for verdict in verdicts_))
+        verdicts = (gate_against(random, baseline, rates).verdict for _ in range(50))
+        alarms.append(fmean(verdict == "regressed" for verdict in verdicts))
     print(
         f"\nOf {len(alarms)} baselines used 50 times each, {fmean(a > 0.1 for a in alarms):.0%} "
         f"gave over 10% false alarms; the worst gave {max(alarms):.0%}."
     )
+    return []
+
+
+def stored(runs: int) -> list[str]:
+    scenarios = ("unchanged", "1 broken", "-5 points", "-10 points")
+    heading("`regressed` / `inconclusive` / `unchanged`", *scenarios)
+    for repeats in (1, 3, 5, 10):
+        cells = []
+        for scenario in scenarios:
+            random, found = Random(f"stored {repeats} {scenario}"), Counter[str]()
+            for _ in range(runs):
+                baseline = run(random, old := the_mix(random), 5)
+                now = run(random, SCENARIOS[scenario](old), repeats)
+                found[sequential.verdict_now(list(zip(baseline, now, strict=True)))] += 1
+            cells.append(" / ".join(f"{found[verdict] / runs:.1%}" for verdict in VERDICTS))
+        row(f"`--repeats {repeats}`", *cells)
     return []
 
 
@@ -238,7 +259,7 @@ def bisect(runs: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (rules, weak, bisect)}
+    tables = {table.__name__: table for table in (rules, weak, stored, bisect)}
     size = int(sys.argv[1]) if sys.argv[1:] else 1000
     misses = [miss for name in sys.argv[2:] or tables for miss in tables[name](size)]
     sys.exit("\n".join(f"missed: {miss}" for miss in misses) or None)

@@ -168,3 +168,9 @@ def test_a_checkout_with_crlf_is_up_to_date(shop):
     shop.file.write_bytes(shop.file.read_bytes().replace(b"\n", b"\r\n"))
 
     assert not shop.record()["written"]
+
+
+@pytest.mark.parametrize("named", ["evals/cases.jsonl", "evals"])
+def test_another_file_is_never_overwritten(project, shop, named):
+    assert "is no baseline" in project.refusal("baseline", "--all", "--baseline", named)
+    assert shop.calls() == 0

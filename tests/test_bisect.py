@@ -156,9 +156,10 @@ def test_with_no_single_case_to_go_by_the_commit_is_only_likely(project, good):
     good = project.commit()
     shas = commits(project, 2, {2: {"agent.sh": script('["a", "a", "a", "a", "a"]')}})
 
-    printed = project.cli("bisect", good, "--agent", SHELL, code=0).stdout
+    printed = project.cli("bisect", good, "--agent", SHELL, code=0)
 
-    assert printed.startswith(f"the likely first bad commit is {shas[2][:7]}: Step 2")
+    assert f"{shas[1][:7]} is good; 1 left" in printed.stderr
+    assert printed.stdout.startswith(f"the likely first bad commit is {shas[2][:7]}: Step 2")
 
 
 def test_nothing_is_blamed_if_the_bad_commit_is_no_worse(project, good):

@@ -1,5 +1,6 @@
 import json
 import random
+import shlex
 
 import pytest
 
@@ -356,3 +357,38 @@ def test_a_judge_at_another_address_is_named_as_the_cause(project, judged, monke
     monkeypatch.setenv("OPENAI_BASE_URL", serve(model(lambda body: verdict())).url)
 
     assert "the same judge models with another address" in project.refusal("gate")
+
+
+def test_a_stored_run_in_which_a_shaky_case_never_passes_is_not_unchanged(project, agent):
+    shop = Shop(project, agent, 30).answers(0, PASS, FAIL)
+    shop.record()
+    shop.answers(0, FAIL)
+    project.cli("run")
+
+    assert project.json("gate", "--from", "latest", code=3)["suspects"] == ["c0"]
+
+
+def test_a_long_stored_run_is_not_held_to_the_gates_limit_on_calls(project, agent):
+    shop = Shop(project, agent, 30)
+    shop.record()
+    shop.answers(0, FAIL, *[PASS] * 4)
+    project.cli("run", "--repeats", 10)
+
+    assert project.json("gate", "--from", "latest", code=0)["suspects"] == ["c0"]
+
+
+def test_the_baselines_own_run_gives_no_green_gate(project, shop):
+    assert "compared with itself" in project.refusal("gate", "--from", "latest")
+
+
+def test_the_suggested_command_accepts_only_what_was_gated(project, shop):
+    shop.record("--baseline", "evals/other one.json")
+    before = shop.file.read_text()
+    chosen = ("--agent", "cmd:grep -q q1 || echo ok", "--baseline", "evals/other one.json")
+    printed = project.cli("gate", "--case", "c1", "--case", "c2", *chosen, code=1).stdout
+    suggested = printed.partition("if this is intended: trialbook ")[2].splitlines()[0]
+
+    recorded = project.json(*shlex.split(suggested), code=0)["recorded"]
+
+    assert [(case["case_id"], case["passes"]) for case in recorded] == [("c1", 0), ("c2", 5)]
+    assert shop.file.read_text() == before

@@ -143,7 +143,7 @@ def stored_gate(db: Connection, root: Path, stored: StoredRun) -> GateResult | N
 def _verdict(standing: Standing, by_first_tries: Finding | None) -> Finding:
     if any(each.confirmed for each in standing.growth):
         return "regressed"
-    verdict = standing.step.verdict or sequential.verdict_now(standing.pairs)
+    verdict = standing.verdict
     if verdict == "unchanged" and (standing.unproven() or standing.growing()):
         return "inconclusive"  # A stored run cannot be given the trials that would settle these.
     return "improved" if (verdict, by_first_tries) == ("unchanged", "improved") else verdict
@@ -168,7 +168,7 @@ def _regressed(standing: Standing, odds: dict[str, float]) -> list[str]:
     never_passed = {case.case_id for case in standing.guarded if not case.passes}
     beyond_chance = max(sequential.CONVINCING, len(standing.guarded))
     found = [c for c in odds if odds[c] >= beyond_chance or c in never_passed]
-    if standing.step.verdict in ("unchanged", "inconclusive"):
+    if standing.verdict != "regressed":
         found = []
     cases = zip(standing.guarded, standing.pairs, strict=True)
     found += [case.case_id for case, pair in cases if sequential.is_dead(pair)]

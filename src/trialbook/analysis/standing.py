@@ -11,7 +11,7 @@ from trialbook.analysis.drift import tally_of
 from trialbook.records.baseline import BaselineCase, GatePolicy
 from trialbook.stats import sequential
 from trialbook.stats.growth import is_well_above, trials_to_confirm
-from trialbook.stats.paired import Pair
+from trialbook.stats.paired import Finding, Pair
 from trialbook.stats.rates import Tally
 from trialbook.store import counts
 from trialbook.store.counts import CaseCounts, Use
@@ -82,6 +82,14 @@ class Standing:
         if not self.pairs:
             return sequential.Step("unchanged")
         return sequential.next_step(self.pairs, self.live_calls if self.live else None)
+
+    @cached_property
+    def verdict(self) -> Finding:
+        """By the passes alone. The limit on calls is the gate's own, and binds no other run."""
+        is_adaptive = self.stored.run.kind in ("gate", "bisect")
+        if self.step.verdict and (is_adaptive or not self.pairs):
+            return self.step.verdict
+        return sequential.verdict_now(self.pairs)
 
     def wanted(self) -> tuple[list[int], list[int]]:
         """The positions to run once more, on the candidate and on the live baseline."""

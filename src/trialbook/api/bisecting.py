@@ -68,7 +68,7 @@ async def abisect(
             finally:
                 progress.run_ids.clear()  # They are not to be shown, or resumed, on their own.
 
-    search, stopped = Bisection(root, agent_at, cases, options), None
+    search, stopped = Bisection(root, agent_at, cases, options, progress), None
     with cloned(project, top) as checkout:
         try:
             await search.search(good, bad, _baseline_at(root, good, today, cases, judge))

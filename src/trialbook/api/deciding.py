@@ -38,8 +38,14 @@ from trialbook.store import counts, runs
 from trialbook.store.database import open_database
 from trialbook.store.policies import policy_of
 from trialbook.store.references import find_run
-from trialbook.suite.baseline_file import baseline_path, file_hash, read_baseline
+from trialbook.suite.baseline_file import (
+    baseline_path,
+    file_hash,
+    is_meant_as_baseline,
+    read_baseline,
+)
 from trialbook.suite.cases import Source, load_cases, suite_files
+from trialbook.suite.files import shown
 from trialbook.suite.project import find_project
 from trialbook.system.git import commit_of
 
@@ -99,6 +105,11 @@ def gate_run(
     root, recorded = project.root, read_baseline(baseline_path(project.root, baseline))
     with open_database(project.database) as connection:
         stored = find_run(connection, run, root)
+        if stored.run.kind == "baseline":
+            raise UsageError(
+                f"run {stored.run.id} recorded a baseline, and would be compared with itself; "
+                "name another run, or leave out --from"
+            )
         cases = _hashed_cases(connection, stored)
         unselected = _unselected(root, _suite_of(stored, root), recorded, cases)
         guard = guarding(recorded, cases, stored.grading.judge, unselected)
@@ -220,10 +231,14 @@ def _unselected(
 
 
 def _earlier(path: Path, afresh: bool) -> Baseline | None:
-    """A file that cannot be read is replaced only when that is asked for."""
+    """A spoilt baseline is replaced only when that is asked for, and another file never."""
     try:
         return read_baseline(path, allow_thin=True) if path.exists() else None
     except UsageError:
+        if not is_meant_as_baseline(path):
+            raise UsageError(
+                f"{shown(path)} exists and is no baseline; name another file"
+            ) from None
         if afresh:
             return None
         raise

@@ -109,6 +109,20 @@ def _from_run(function: Callable[..., Any], run: str, arguments: dict[str, Any])
     return function(run, **{name: arguments[name] for name in taken})
 
 
+def _choosing(given: dict[str, Any], agent: str) -> list[str]:
+    """Without these words, a suggested `baseline` would record another agent, or other cases."""
+    words = list(given.get("suite") or ())
+    for name, option in (("tags", "--set"), ("cases", "--case")):
+        for value in given.get(name, ()):
+            words += [option, value]
+    if given.get("agent"):
+        words += ["--agent", agent]  # As it is recorded, which is with no secret.
+    for name in ("model", "judge_cheap", "judge_strict"):
+        if given.get(name):
+            words += [f"--{name.replace('_', '-')}", given[name]]
+    return words
+
+
 def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoReturn:
     from trialbook.analysis.gate import GateResult
     from trialbook.report.baseline import baseline_lines
@@ -116,7 +130,8 @@ def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoR
 
     if isinstance(result, GateResult):
         publish(result)
-        lines = gate_lines(result)
+        given = click.get_current_context().params
+        lines = gate_lines(result, _choosing(given, result.agent), given.get("baseline"))
     else:
         lines = baseline_lines(result)
     common.print_json(result) if as_json else common.print_lines(lines)

@@ -17,6 +17,7 @@ from trialbook.provenance.commits import candidates
 from trialbook.records.baseline import DEFAULT_TRIALS, Baseline, GatePolicy
 from trialbook.records.case import PlannedCase
 from trialbook.records.errors import RunStopped, UsageError
+from trialbook.records.progress import Progress
 from trialbook.records.run import RunOptions
 from trialbook.stats import bisection
 from trialbook.stats.bisection import Witness
@@ -37,7 +38,12 @@ class Bisection:
     """What it has learnt stays in its fields, also if it raises RunStopped."""
 
     def __init__(
-        self, root: Path, agent_at: AgentAt, cases: Sequence[PlannedCase], options: RunOptions
+        self,
+        root: Path,
+        agent_at: AgentAt,
+        cases: Sequence[PlannedCase],
+        options: RunOptions,
+        progress: Progress,
     ) -> None:
         self.calls = 0
         self.calls_before_search: int | None = None
@@ -45,6 +51,7 @@ class Bisection:
         self.case: PlannedCase | None = None
         self.left: list[str] = []
         self._root, self._agent_at, self._cases, self._options = root, agent_at, cases, options
+        self._progress = progress
         self._run_id: str | None = None
         self._bad_by_errors = False
 
@@ -85,6 +92,9 @@ class Bisection:
             self.visits.append(Visit(commit, "bad" if is_bad else "good", spent, self._run_id))
             bad, goods = (commit, goods) if is_bad else (bad, [*goods, commit])
             self.left = candidates(self._root, bad, goods)
+            self._progress.announce(
+                f"{commit[:7]} is {self.visits[-1].finding}; {len(self.left):,} left to suspect"
+            )
 
     async def _baseline(self, commit: str) -> Baseline:
         async with self._at(commit) as (session, setup):

@@ -1,7 +1,7 @@
 """The gate's decision, on the console."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from trialbook.analysis.gate import GatedCase, GateResult
 from trialbook.analysis.standing import Growth
@@ -13,7 +13,11 @@ from trialbook.report.text import counted, dollars, one_line, percent, short_sha
 MOST_CASES = 20
 
 
-def gate_lines(result: GateResult) -> Iterator[str]:
+def gate_lines(
+    result: GateResult, chosen: Sequence[str] = (), baseline: str | None = None
+) -> Iterator[str]:
+    """The commands that it suggests repeat `chosen`, the words that chose the agent and the cases,
+    and `baseline`, the file that was named."""
     yield gate_headline(result)
     cases = {case.case_id: case for case in result.results}
     grown = {each.case_id for each in result.growth if each.confirmed}
@@ -40,7 +44,8 @@ def gate_lines(result: GateResult) -> Iterator[str]:
     if result.judged:
         yield calibration_line(result.calibration)
     yield from (f"note: {one_line(note)}" for note in result.notes)
-    yield from _what_next(result, cases, listed)
+    record = ["baseline", *chosen, "--baseline", baseline] if baseline else ["baseline", *chosen]
+    yield from _what_next(result, cases, listed, chosen, _command(*record))
 
 
 def gate_headline(result: GateResult) -> str:
@@ -71,30 +76,40 @@ def growth_line(growth: Growth) -> str:
     )
 
 
-def _what_next(result: GateResult, cases: dict[str, GatedCase], listed: list[str]) -> Iterator[str]:
+def _command(*words: str) -> str:
+    return one_line(shlex.join(["trialbook", *words]))
+
+
+def _what_next(
+    result: GateResult,
+    cases: dict[str, GatedCase],
+    listed: list[str],
+    chosen: Sequence[str],
+    record: str,
+) -> Iterator[str]:
     if result.stopped:
         yield f"stopped: {one_line(result.stopped)}"
         if "--live" not in result.stopped:
             yield f"to carry on: trialbook resume {result.run_id}"
         return
     if passing := [c for c in result.unguarded_cases if cases[c].passes]:
-        yield one_line(f"passing now: {some_of(passing)}; `trialbook baseline` will guard them")
+        yield one_line(f"passing now: {some_of(passing)}; `{record}` will guard them")
     if result.failed_new_cases:
-        yield "a new case must pass every trial; `trialbook baseline` accepts it as it is"
+        yield f"a new case must pass every trial; `{record}` accepts it as it is"
     if result.verdict == "inconclusive":
         # Recorded here, the thicker baseline would take in the very drop that is in doubt.
         yield (
-            "too few trials to tell; add cases, or run `trialbook baseline --repeats 10` on a "
+            f"too few trials to tell; add cases, or run `{record} --repeats 10` on a "
             "commit that is known to be good"
             + ("; let through by --allow-inconclusive" if not result.exit_code else "")
         )
     if result.verdict == "regressed":
-        yield "if this is intended: trialbook baseline --all"
+        yield f"if this is intended: {record} --all"
         if result.baseline_sha and result.git_sha not in (None, result.baseline_sha):
-            commits = f"{short_sha(result.baseline_sha)} {short_sha(result.git_sha)}"
-            yield f"to find the commit: trialbook bisect {commits}"
+            good, bad = short_sha(result.baseline_sha), short_sha(result.git_sha)
+            yield f"to find the commit: {_command('bisect', good, bad, *chosen)}"
     if listed:
-        yield f"transcripts: trialbook show {result.run_id} {one_line(shlex.quote(listed[0]))}"
+        yield f"transcripts: {_command('show', result.run_id, listed[0])}"
 
 
 def at_most(lines: list[str]) -> Iterator[str]:

@@ -75,7 +75,8 @@ def verdict_now(pairs: Sequence[Pair]) -> Finding:
     evidence = weigh(pairs)
     if evidence.total >= CONVINCING:
         return "regressed"
-    cleared = evidence.suite < _CLEARED and max(evidence.cases) < CONVINCING
+    dying = any(_may_be_dead(pairs[index]) for index in suspects(pairs, evidence))
+    cleared = evidence.suite < _CLEARED and max(evidence.cases) < CONVINCING and not dying
     return _unless_dead(pairs, "unchanged" if cleared else "inconclusive")
 
 
@@ -87,8 +88,13 @@ def suspects(pairs: Sequence[Pair], evidence: Evidence) -> list[int]:
 
 
 def is_dead(pair: Pair) -> bool:
+    _, now = pair
+    return _may_be_dead(pair) and now.trials >= 20
+
+
+def _may_be_dead(pair: Pair) -> bool:
     before, now = pair
-    return 5 * before.passes >= 3 * before.trials and now.trials >= 20 and not now.passes
+    return 5 * before.passes >= 3 * before.trials and not now.passes
 
 
 def _unless_dead(pairs: Sequence[Pair], verdict: Finding) -> Finding:

@@ -54,6 +54,15 @@ def read_baseline(path: Path, *, allow_thin: bool = False) -> Baseline:
     return baseline
 
 
+def is_meant_as_baseline(path: Path) -> bool:
+    """Whether a file that cannot be read as one may be a spoilt baseline."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return path.name == "baseline.json" or not start.strip() or b'"recorded_at"' in start
+
+
 def write_baseline(path: Path, baseline: Baseline) -> bool:
     """Returns whether that changed the file."""
     fields = msgspec.to_builtins(baseline)
