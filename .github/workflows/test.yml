@@ -22,4 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      - name: Let bubblewrap make user namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
