@@ -157,6 +157,17 @@ def test_a_bad_path_is_refused_before_any_call_and_costs_no_file(project, agent,
     assert (project.root / "evals/cases.jsonl").read_text() == before
 
 
+@pytest.mark.parametrize("option", ["--junit", "--markdown"])
+def test_a_file_of_the_users_own_is_not_replaced_by_a_report(project, agent, option):
+    project.cases(*numbered(1))
+    prompt = project.write("prompt.md", "Be kind")
+
+    assert "left as it is" in project.refusal("run", option, "prompt.md")
+    assert "name of a file" in project.refusal("run", option, "--no-judge")
+
+    assert prompt.read_text() == "Be kind" and not agent.requests
+
+
 def test_a_report_is_no_uncommitted_change_to_the_agent(project, agent):
     project.cases(*numbered(1))
     project.commit()

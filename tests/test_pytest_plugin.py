@@ -87,6 +87,14 @@ def test_collecting_needs_no_agent_and_stores_nothing(project):
     assert not (project.root / "evals/results.db").exists()
 
 
+@pytest.mark.parametrize("option", ["--setup-plan", "--setup-only"])
+def test_a_dry_run_calls_no_agent(project, agent, option):
+    project.cases(*CASES)
+
+    assert "no case was run" in run_pytest(project, "--trialbook", option, code=0)
+    assert not agent.requests
+
+
 def test_the_workers_of_xdist_share_one_run(project, agent):
     project.cases(*numbered(7), CASES[1])
 

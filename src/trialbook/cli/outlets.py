@@ -19,14 +19,14 @@ from trialbook.records.errors import UsageError
 from trialbook.report.decision_findings import comparison_findings, gate_findings
 from trialbook.report.findings import Findings, no_decision, run_findings
 from trialbook.report.junit import junit_xml
-from trialbook.report.markdown import markdown_text
+from trialbook.report.markdown import HEADING, markdown_text
 from trialbook.store.database import keep_out_of_git
 from trialbook.suite.files import write_text
 
 Publishable = RunResult | GateResult | Comparison
 
 _SUMMARY_BYTES = 2**20  # GitHub drops the whole summary of a step that writes more.
-_NOT_REPORTS = (".jsonl", ".json", ".yaml", ".yml", ".csv", ".tsv", ".toml", ".db")
+_HEAD_BYTES = 4096
 
 
 @contextmanager
@@ -34,9 +34,9 @@ def writing_reports(junit: str | None, markdown: str | None, db: str | None) -> 
     summary = os.environ.get(STEP_SUMMARY)
     files = []
     if junit is not None:
-        files.append((_checked(junit, "--junit"), junit_xml))
+        files.append((_checked(junit, "--junit", "<testsuite"), junit_xml))
     if markdown is not None and markdown != summary:
-        files.append((_checked(markdown, "--markdown"), markdown_text))
+        files.append((_checked(markdown, "--markdown", HEADING), markdown_text))
     for path, render in files:
         if not (path.is_fifo() or path.is_char_device()):
             # Proves the path before any call is paid for, and leaves no old pass after a kill.
@@ -60,10 +60,15 @@ def writing_reports(junit: str | None, markdown: str | None, db: str | None) -> 
             _add_to_summary(Path(summary), markdown_text(reports))
 
 
-def _checked(name: str, option: str) -> Path:
-    """`run --junit evals/cases.jsonl` lacks a name, and must not cost the suite."""
-    if (path := Path(name).absolute()).suffix.lower() in _NOT_REPORTS:
-        raise UsageError(f"{option} {name}: that is no name for a report; end it in .xml or .md")
+def _checked(name: str, option: str, mark: str) -> Path:
+    """Only an earlier report is replaced: `run --junit evals/cases.jsonl` just lacks a name."""
+    if name.startswith("-"):
+        raise UsageError(f"{option} {name}: expected the name of a file")
+    if (path := Path(name).absolute()).is_file():
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if head.strip() and mark.encode() not in head:
+            raise UsageError(f"{option} {name}: that file is no report, and is left as it is")
     return path
 
 

@@ -47,6 +47,8 @@ class CaseItem(pytest.Function):
     def setup(self) -> None:
         """What cannot be decided is pytest's error, and what the agent got wrong its failure."""
         super().setup()
+        if self.config.getoption("setuponly", False):  # A dry run must pay for no call.
+            return
         self._finding = self._run.finding(self.case.id, self._wanted)
         if self._finding.status == "excused":
             pytest.skip(self._finding.reason)

@@ -13,6 +13,7 @@ from trialbook.records.outside_json import whole_characters
 from trialbook.report.findings import Finding, Findings
 from trialbook.report.text import counted, inert, one_line
 
+HEADING = "### trialbook:"
 MOST_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters.
 _MOST_CASES = 50
 _MOST_DETAILED = 10
@@ -38,7 +39,7 @@ def _section(report: Findings, room: int) -> str:
         room -= size
         return True
 
-    head = list(filter(fits, [f"### trialbook: {report.title}", *_table(report.figures)]))
+    head = list(filter(fits, [f"{HEADING} {report.title}", *_table(report.figures)]))
     listed = list(filter(fits, map(_item, unpassed[:_MOST_CASES])))
     if left_out := len(unpassed) - len(listed):
         listed.append(f"- and {counted(left_out, 'more case')}")
