@@ -56,6 +56,16 @@ def found(kind, **options):
     return {item.case_id: item.detail for item in findings[0].cases} if findings else None
 
 
+def test_a_gates_single_trials_do_not_make_the_suite_look_small(project, agent):
+    project.cases(*(case(str(number), must_include="ok") for number in range(12)))
+    project.cli("baseline", code=0)
+    before = health().agents[0]
+    project.cli("gate", code=0)
+    after = health().agents[0]
+    assert (after.runs, after.flaky_share) == (2, 0)
+    assert after.smallest_detectable_drop == before.smallest_detectable_drop
+
+
 def test_a_sound_suite_has_no_findings(project):
     project.cases(*(case(str(number)) for number in range(30)))
     run(repeats=3)

@@ -181,6 +181,11 @@ def test_prompts_variables_tests_and_values_come_from_files(project):
         ("{{thing.items}} {{thing.absent.deeper}}{{thing | dump}}", '7 {"items":7}'),
         ("{% for n in rows %}{{loop.index}}={{n}};{% endfor %}{{rows.length}}", "1=4;2=5;2"),
         ("{{nested | upper}}", "3 APPLES"),
+        (
+            "{{count == '3'}} {{'10' > count}} {{'10' > '3'}} {{absent < 1}}",
+            "true true false false",
+        ),
+        ("{{thing | dump(2)}}", '{\n  "items": 7\n}'),
     ],
 )
 def test_templates_print_as_javascript_would(project, template, text):

@@ -69,6 +69,10 @@ def redacted(value):
         ("password: p@s;w(o)&1, ok", "password: key-1, ok"),
         ("Uid=a;Pwd=Hunter22;Port=1", "Uid=a;Pwd=key-1;Port=1"),
         ("curl -u bob:hunter22 /?key=AbCdEf1234567890", "curl -u bob:key-1 /?key=key-2"),
+        (
+            "my\xa0name\xa0is\xa0Ann, 020\u202f7946\xa00958",
+            "my\xa0name\xa0is\xa0Name1, +1 202-555-0101",
+        ),
         ("OTP is 482913", "OTP is key-1"),
         ("card 4111 1111 1111 1112", "card 4000000000000010"),
         ("(11) 91234-5678", "+1 202-555-0101"),

@@ -240,12 +240,6 @@ SPANS = {
         RUNS | {"gen_ai.tool.call.result": '{"data": {"content": "packed", "tool_call_id": "c1"}}'},
         model_call([ANSWER]),
     ],
-    "an sdk's own spans, without content": [
-        model_call([ASKS]),
-        model_call([ANSWER])
-        | {"gen_ai.input.messages": said("tool", {"type": "tool_result", "result": "packed"})},
-        {"gen_ai.operation.name": "chat"},
-    ],
     "printed by python": [
         {"input.value": QUESTION, "output.value": str({"role": "assistant", "text": ANSWER})},
         RUNS | {"gen_ai.tool.call.arguments": '{"order": 7}'},
@@ -285,6 +279,13 @@ SPANS = {
 def test_spans_of_any_convention_give_the_same_conversation_in_any_order(project, convention):
     spans = [span(1, 0, {}), *(span(at, 1, each) for at, each in enumerate(SPANS[convention], 2))]
     assert read(project, *(otlp(each) for each in reversed(spans)))["turns"] == [TURN]
+
+
+def test_an_sdks_own_span_without_content_hides_nothing(project):
+    prompt = {"gen_ai.input.messages": said("tool", {"type": "tool_result", "result": "packed"})}
+    answers = span(2, 0, model_call([ANSWER]) | prompt)
+    own = span(3, 2, {"gen_ai.operation.name": "chat"})
+    assert read(project, otlp(span(1, 9, model_call([ASKS])), answers, own))["turns"] == [TURN]
 
 
 def test_a_download_from_jaeger_is_read(project):
@@ -468,6 +469,12 @@ def test_traces_without_content_are_counted_and_make_no_case(project):
     assert not (project.root / "evals").exists()
 
 
+def test_a_sum_of_tokens_says_how_many_traces_it_lacks(project):
+    logs = chat("a", "Tea?", usage={"input_tokens": 5, "output_tokens": 1}), chat("b", "Jam?")
+    shown = project.cli("import", "traces", write_traces(project, *logs), code=0).stdout
+    assert "tokens 5 in, 1 out (unknown for 1 trace)" in shown
+
+
 def test_a_file_of_something_else_is_refused_with_its_fields(project):
     assert "level, msg" in project.refusal(
         "import", "traces", write_traces(project, {"level": 1, "msg": 2})
@@ -569,9 +576,17 @@ def test_messages_that_were_cut_short_or_printed_are_no_question_or_answer(proje
     assert (turn["question"], turn["answer"]) == (QUESTION, ANSWER)
 
 
-def test_what_was_said_before_a_model_call_that_failed_is_no_answer(project):
-    failed = span(3, 1, {"gen_ai.operation.name": "chat"}, status={"code": 2})
-    spans = otlp(span(1, 0, {}), span(2, 1, model_call(["Let me look.", ASKS])), failed)
+@pytest.mark.parametrize("before", [["Let me look.", ASKS], [ASKS]])
+@pytest.mark.parametrize(
+    "last",
+    [
+        span(3, 1, {"gen_ai.operation.name": "chat"}, status={"code": 2}),
+        span(3, 1, model_call([]) | {"gen_ai.output.messages": said("assistant", ANSWER)[:-9]}),
+    ],
+    ids=["failed", "cut short"],
+)
+def test_what_was_said_before_the_last_model_call_is_no_answer(project, before, last):
+    spans = otlp(span(1, 0, {}), span(2, 1, model_call(before)), last)
     assert "answer" not in read(project, spans)["turns"][0]
 
 

@@ -1,5 +1,7 @@
 """`failures`, `health` and `schema`."""
 
+import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -32,19 +34,14 @@ def add(
       trialbook failures add 3f9c0a51d2e7b864 --layer context
       trialbook failures add failures.md
     """
-    import re
-    from pathlib import Path
-
     from trialbook.api.failures import add_failure, import_failures
     from trialbook.report.failures import added_lines
 
-    if words and not given["trial"] and re.fullmatch(r"[0-9a-f]{16}", words[0]):
+    is_alone = len(words) == 1 and not given["happened"]
+    if words and not given["trial"] and _is_trial_id(words[0], is_alone):
         given["trial"], words = words[0], words[1:]
-    elif len(words) == 1 and not (source or given["trial"] or given["happened"]):
-        if Path(words[0]).suffix and not given["layer"]:
-            source, words = words[0], ()
-        elif len(words[0].split()) == 1:
-            given["trial"], words = words[0], ()
+    elif is_alone and not (source or any(given.values())) and Path(words[0]).suffix:
+        source, words = words[0], ()
     unset = [name for name in ("task", "happened", "layer") if given[name] is None]
     if len(words) > len(unset) or (source and (words or any(given.values()))):
         raise click.UsageError("give one file, or one failure with each of its parts in quotes")
@@ -53,6 +50,11 @@ def add(
     given |= dict(zip(unset, words, strict=False))
     added = import_failures(source) if source else add_failure(db=db, **given)
     common.print_json(added) if as_json else common.print_lines(added_lines(added))
+
+
+def _is_trial_id(word: str, alone: bool) -> bool:
+    """Beside other words only a whole id counts, since a task may be called "add" or "1234"."""
+    return bool(re.fullmatch("[0-9a-f]{4,16}" if alone else "[0-9a-f]{16}", word))
 
 
 @failures.command("list")

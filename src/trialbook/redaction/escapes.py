@@ -5,8 +5,8 @@ from bisect import bisect_right
 from unicodedata import normalize
 
 _ESCAPE = re.compile(r"""(?<!\\)\\+(?:u([\da-fA-F]{4})|([nrt"'./+()-]))|%([2-7][\dA-F])""")
-# As East Asian keyboards type digits and letters. Each stands for one ASCII character.
-_FULL_WIDTH = re.compile("[\uff01-\uff5e\u3000]+")
+# Full-width digits and letters, and spaces that do not break. Each stands for one ASCII character.
+_LOOKS_LIKE_ASCII = re.compile("[\uff01-\uff5e\u3000\u00a0\u202f\u2009]+")
 
 
 class Unescaped:
@@ -16,7 +16,7 @@ class Unescaped:
         has_any = "\\" in written or "%" in written
         self.text = _ESCAPE.sub(self._character, written) if has_any else written
         if not self.text.isascii():
-            self.text = _FULL_WIDTH.sub(lambda wide: normalize("NFKC", wide[0]), self.text)
+            self.text = _LOOKS_LIKE_ASCII.sub(lambda found: normalize("NFKC", found[0]), self.text)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where a part of `text` is in what was written."""

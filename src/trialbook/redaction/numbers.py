@@ -6,11 +6,10 @@ from functools import lru_cache
 
 Span = tuple[int, int, str]
 
-_GAP = " \u00a0\u202f\u2009"
-_GROUP = rf"[+(]{{0,2}}\d(?:[\d()]|[-./\u2010-\u2013](?=[\d(])|[{_GAP}][-/][{_GAP}](?=\d))*"
+_GROUP = r"[+(]{0,2}\d(?:[\d()]|[-./\u2010-\u2013](?=[\d(])| [-/] (?=\d))*"
 _RUN = re.compile(
     rf"(?:(?<![A-Za-z\d])(?<![A-Za-z\d][-.])|(?<=[A-Za-z][a-z]{{2}}[-.]))"
-    rf"{_GROUP}(?:[{_GAP}]{{1,2}}{_GROUP})*"
+    rf"{_GROUP}(?: {{1,2}}{_GROUP})*"
 )
 _GROUPS = re.compile(_GROUP)
 _HEX_GOES_ON = re.compile(r"-?[a-fA-F][\da-fA-F]*\d")

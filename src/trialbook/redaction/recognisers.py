@@ -40,7 +40,7 @@ _CREDENTIAL = re.compile(
     r"|hooks\.slack\.com/services/([\w/]{20,})",
     re.ASCII,
 )
-_IBAN = re.compile(rf"{_START}(?=([A-Z]{{2}}\d\d(?:[ \u00a0-]?[A-Z\d]){{11,30}}))", re.I)
+_IBAN = re.compile(rf"{_START}(?=([A-Z]{{2}}\d\d(?:[ -]?[A-Z\d]){{11,30}}))", re.I)
 _ACCOUNT = re.compile(
     r"(?:(?:bank|checking|savings) account|(?:account|acct|routing)[ _.]{0,2}(?:number|no\b|#)"
     r"|\bacct\b|\ba/c|sort[ _]code|\brouting|\baccount(?=\W{1,3}\d{8})|\brekening|\bakaun)"

@@ -20,6 +20,10 @@ def import_lines(result: TraceImport) -> Iterator[str]:
     tokens = "unknown"
     if result.input_tokens is not None:
         tokens = f"{result.input_tokens:,} in, {result.output_tokens:,} out"
+        if result.traces_with_tokens < result.traces:
+            tokens += (
+                f" (unknown for {counted(result.traces - result.traces_with_tokens, 'trace')})"
+            )
     calls = counted(result.tool_calls, "tool call")
     yield f"read {counted(result.traces, 'trace')}: {calls}; tokens {tokens}"
     yield from (f"skipped {count:,}: {reason}" for reason, count in result.skipped.items())

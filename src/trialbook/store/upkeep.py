@@ -2,9 +2,45 @@
 
 from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from trialbook.records.run import Slot
 from trialbook.store.runs import StoredRun, load_grading, newest_grading
+
+
+class AskedCase(NamedTuple):
+    id: str
+    input_hash: str
+
+
+class Spread(NamedTuple):
+    mean: float
+    least: float
+    most: float
+
+
+Spreads = dict[AskedCase, Spread]
+
+
+def spreads(db: Connection, runs: Sequence[StoredRun]) -> dict[str, Spreads]:
+    """Of `tool_calls` and of `cost`, over the trials in which the agent answered and gave them."""
+    gradings = ", ".join(f"{each.grading_key:d}" for each in runs)
+    rows = db.execute(
+        "SELECT c.case_id, c.input_hash, avg(t.tool_calls), min(t.tool_calls), max(t.tool_calls),"
+        " avg(t.cost), min(t.cost), max(t.cost)"
+        " FROM grading g CROSS JOIN planned_case c ON c.grading = g.key"
+        " CROSS JOIN outcome o ON o.grading = g.key AND o.position = c.position"
+        " CROSS JOIN trial t ON t.run = g.run AND t.position = o.position"
+        " AND t.repeat = o.repeat AND t.attempt = o.attempt"
+        f" WHERE g.key IN ({gradings}) AND o.status IN ('pass', 'fail') AND NOT o.retry"
+        " GROUP BY 1, 2"
+    )
+    found: dict[str, Spreads] = {"tool_calls": {}, "cost": {}}
+    for case_id, input_hash, *figures in rows:
+        for name, spread in (("tool_calls", Spread(*figures[:3])), ("cost", Spread(*figures[3:]))):
+            if spread.mean is not None:
+                found[name][AskedCase(case_id, input_hash)] = spread
+    return found
 
 
 def all_passed(db: Connection, stored: StoredRun) -> bool:

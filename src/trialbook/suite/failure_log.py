@@ -13,7 +13,7 @@ from trialbook.records.errors import UsageError, unknown
 from trialbook.records.failure import LAYERS, Failure
 from trialbook.suite import values
 from trialbook.suite.case_fields import Readers, read_fields, read_id
-from trialbook.suite.cases import read_entries
+from trialbook.suite.cases import SUFFIXES, read_entries
 from trialbook.suite.entries import Entry, field_name
 from trialbook.suite.files import read_text, shown, write_text
 from trialbook.suite.jsonl_format import read_jsonl
@@ -106,6 +106,8 @@ def update_failure(root: Path, failure: Failure) -> None:
 def _entries(path: Path) -> Iterator[Entry]:
     if path.suffix.lower() in (".md", ".markdown", ".txt"):
         return _table_entries(read_text(path))
+    if path.suffix.lower() not in SUFFIXES:
+        raise UsageError(f"{shown(path)}: the name must end in one of .md, {', '.join(SUFFIXES)}")
     entries = read_entries(path, key_column="layer")
     if path.suffix.lower() not in (".csv", ".tsv"):
         return entries

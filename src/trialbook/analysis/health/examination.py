@@ -45,8 +45,13 @@ def examine(
         for name in dict.fromkeys(each.stored.run.agent.name for each in window):
             own = [each for each in window if each.stored.run.agent.name == name]
             latest = next((each for each in own if is_whole(each.stored)), own[0])
-            agents.append(_figures(db, own, latest))
-            findings += [replace(each, agent=name) for each in _findings(db, own, latest, by_id)]
+            repeated = _newest_repeated(own, latest)
+            agents.append(_figures(db, own, repeated))
+            of_agent = [
+                *_findings(db, own, latest, by_id),
+                *results.too_few_cases(*_size(repeated)),
+            ]
+            findings += [replace(each, agent=name) for each in of_agent]
     return Health(
         cases=len(cases),
         runs=len(window),
@@ -54,6 +59,14 @@ def examine(
         agents=agents,
         not_examined=not_examined,
     )
+
+
+def _newest_repeated(own: Sequence[Counted], latest: Counted) -> Counted:
+    """A gate tries each case once, which shows no noise. Its baseline or a plain run does."""
+    if latest.stored.run.kind != "gate":
+        return latest
+    others = (each for each in own if each.stored.run.kind != "gate")
+    return next((each for each in others if len(each.cases) >= len(latest.cases)), latest)
 
 
 def _findings(
@@ -64,7 +77,6 @@ def _findings(
     yield from results.stuck(db, latest)
     yield from results.never_passes(stories)
     yield from results.flaky(stories)
-    yield from results.too_few_cases(*_size(latest))
     yield from growth(db, own)
 
 

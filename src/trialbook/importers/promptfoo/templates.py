@@ -1,12 +1,17 @@
 """Nunjucks templates, filled in once by Jinja's sandbox and printed as JavaScript would."""
 
+import json
+import math
+import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import ChainableUndefined, Template, Undefined, meta
+from jinja2 import ChainableUndefined, Template, Undefined, meta, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from trialbook.importers.promptfoo.losses import NoCounterpartError
 from trialbook.records.base import to_json
@@ -20,6 +25,14 @@ _FILTERS = (
     "abs", "capitalize", "d", "default", "first", "float", "int", "last", "length", "list",
     "lower", "replace", "safe", "title", "trim", "upper", "urlencode", "wordcount",
 )  # fmt: skip
+_COMPARISONS = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "lteq": operator.le,
+    "gt": operator.gt,
+    "gteq": operator.ge,
+}
 _NOT_DATA = {
     "env": "an environment variable, whose value must not be written to git",
     "_conversation": 'earlier replies; write a case with "turns"',
@@ -64,6 +77,38 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, float(left), float(right))
 
 
+class _LooseComparisons(NodeTransformer):
+    """JavaScript compares text with a number as a number, and every cell of a CSV file is text."""
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:  # noqa: N802
+        self.generic_visit(node)
+        first, *others = node.ops
+        if others or first.op not in _COMPARISONS:
+            return node
+        return nodes.Filter(
+            node.expr, "_compare", [nodes.Const(first.op), first.expr], [], None, None
+        )
+
+
+def _compare(left: Any, how: str, right: Any) -> Any:
+    if isinstance(left, int | float) or isinstance(right, int | float):
+        return _COMPARISONS[how](_as_number(left), _as_number(right))
+    return _COMPARISONS[how](left, right)
+
+
+def _as_number(value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        return math.nan if isinstance(value, Undefined) else float(0 if value == "" else value)
+    return math.nan
+
+
+def _dump(value: Any, indent: int | None = None) -> str:
+    """JavaScript indents by 10 at most."""
+    return (
+        json.dumps(value, ensure_ascii=False, indent=min(indent, 10)) if indent else to_json(value)
+    )
+
+
 @lru_cache(maxsize=1)
 def _environment() -> _Nunjucks:
     environment = _Nunjucks(
@@ -71,7 +116,8 @@ def _environment() -> _Nunjucks:
     )
     environment.globals.clear()
     environment.filters = {name: environment.filters[name] for name in _FILTERS} | {
-        "dump": to_json,
+        "_compare": _compare,
+        "dump": _dump,
         "load": parse_json,
         "string": printed,
         "join": lambda items, separator="": separator.join(map(printed, items)),
@@ -81,7 +127,8 @@ def _environment() -> _Nunjucks:
 
 @lru_cache(maxsize=1024)
 def _compiled(source: str) -> tuple[Template, frozenset[str]]:
-    parsed = _environment().parse(source)
+    parsed = _LooseComparisons().visit(_environment().parse(source))
+    parsed.set_environment(_environment())
     names = frozenset(meta.find_undeclared_variables(parsed))
     return _environment().from_string(parsed), names
 

@@ -104,13 +104,18 @@ def _last_text(said: list[Said]) -> str | None:
 
 
 def _answer(spans: Sequence[Span], answers: BySpan) -> str | None:
-    """A last model call that fails, or only asks for a tool, leaves the question unanswered."""
+    """A last model call that fails, only asks for a tool or cannot be read leaves the question
+    unanswered: what was said before it began is not the answer."""
+    began = max((span.start for span in spans if span.kind == "model"), default=0.0)
+    spans = [
+        s for s in spans if s.kind == "trace" or s.end > began or s.start >= began or not s.end
+    ]
     for span in spans:
         said = answers[span.id]
         answer = _last_text(said) if said else as_text(span.output) or None
         if answer or (span.kind == "model" and (answer is not None or span.error)):
             return answer
-    return "" if any(_last_text(said) is not None for said in answers.values()) else None
+    return "" if any(_last_text(answers[span.id]) is not None for span in spans) else None
 
 
 def _distinct(spans: Sequence[Span]) -> list[Span]:

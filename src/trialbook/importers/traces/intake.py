@@ -101,6 +101,7 @@ class Intake:
             tool_calls=totals["tool_calls"],
             input_tokens=totals.get("input_tokens"),
             output_tokens=totals.get("output_tokens"),
+            traces_with_tokens=totals["traces_with_tokens"],
             skipped=dict(self.skipped.most_common()),
             notes=self.notes,
             **more,
@@ -118,6 +119,7 @@ class Intake:
         self._totals["traces"] += 1
         self._totals["tool_calls"] += calls
         if usage:
+            self._totals["traces_with_tokens"] += 1
             self._totals["input_tokens"] += usage.input_tokens
             self._totals["output_tokens"] += usage.output_tokens
         self.scratch.add_ranked(_interest(conversation), _encode(conversation))

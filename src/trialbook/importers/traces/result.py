@@ -25,6 +25,7 @@ class TraceImport(Record, frozen=True, omit_defaults=False):
     input_tokens: int | None
     output_tokens: int | None
     skipped: dict[str, int]
+    traces_with_tokens: int = 0
     drafts: int = 0
     accepted: int = 0
     out: str | None = None
