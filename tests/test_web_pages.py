@@ -175,6 +175,7 @@ def test_the_grid_puts_the_case_that_fell_first(shop, app):
 
     assert "refund 0/5 5/5 polite 0/5 0/5 greets 5/5 5/5" in page.text
     assert app.get("grid", search="POL").rows == ["polite"]
+    assert re.search("over time .* this run ✕ 0/5 .* ✓ 5/5", app.get("trial", case="refund").text)
 
 
 def test_another_agents_run_is_kept_out_of_the_grid_and_the_suggested_comparison(

@@ -1,14 +1,15 @@
 """Cases by runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from sqlite3 import Connection
 from statistics import fmean
 from typing import NamedTuple
 
+from trialbook.records.run import Run
 from trialbook.stats.rates import Tally
-from trialbook.store.browsing import statuses_by_case
+from trialbook.store.browsing import statuses_by_case, statuses_of_case
 from trialbook.store.runs import StoredRun
 
 
@@ -29,6 +30,14 @@ class Row(NamedTuple):
 
 def cells_of(db: Connection, stored: StoredRun) -> dict[str, Cell]:
     return {case_id: _cell(text) for case_id, text in statuses_by_case(db, stored).items()}
+
+
+def case_over_time(
+    db: Connection, runs: Iterable[StoredRun], case_id: str
+) -> Iterator[tuple[Run, Cell]]:
+    for stored in runs:
+        if statuses := statuses_of_case(db, stored, case_id):
+            yield stored.run, _cell(statuses)
 
 
 def grid_rows(db: Connection, newest_first: Sequence[StoredRun]) -> list[Row]:

@@ -93,10 +93,10 @@ def _outlook(db: Connection, suite: list[_Tallied]) -> Outlook:
 
 
 def is_plainly_level(pairs: Sequence[Pair]) -> bool:
-    """True only where `paired_test` would find no change, in a twentieth of its time."""
+    """True only where `paired_test` would find no change, in a fraction of its time."""
     alike = Counter(pairs)
-    # One case of each kind is held to a laxer bar than all of them would be.
-    if dropped_cases(list(alike)) or dropped_cases([(after, before) for before, after in alike]):
+    # One case of each kind is quick to test, and is held to a laxer bar than all of them are.
+    if _a_case_moved(list(alike)) and _a_case_moved(pairs):
         return False
     surplus = variance = 0.0
     for (before, after), cases in alike.items():
@@ -105,6 +105,11 @@ def is_plainly_level(pairs: Sequence[Pair]) -> bool:
         surplus += cases * (after.passes - rate * after.trials)
         variance += cases * rate * (1 - rate) * before.trials * after.trials / (trials - 1)
     return abs(surplus) <= _PLAINLY_LEVEL * sqrt(variance)
+
+
+def _a_case_moved(pairs: Sequence[Pair]) -> bool:
+    swapped = [(after, before) for before, after in pairs]
+    return bool(dropped_cases(pairs) or dropped_cases(swapped))
 
 
 def _pairs(db: Connection, before: _Tallied, after: _Tallied) -> list[Pair]:

@@ -4,6 +4,8 @@ from sqlite3 import Connection
 
 from trialbook.store.runs import StoredRun, case_ids
 
+_STATUSES = "group_concat(iif(blame IS 'agent', 'agent''s error', status))"
+
 
 def statuses_by_case(db: Connection, stored: StoredRun) -> dict[str, str]:
     """Such as "pass,fail,agent's error", without re-tries.
@@ -12,11 +14,21 @@ def statuses_by_case(db: Connection, stored: StoredRun) -> dict[str, str]:
     """
     ids = case_ids(db, stored)
     rows = db.execute(
-        "SELECT position, group_concat(iif(blame IS 'agent', 'agent''s error', status))"
-        " FROM outcome WHERE grading = ? AND NOT retry GROUP BY position",
+        f"SELECT position, {_STATUSES} FROM outcome"
+        " WHERE grading = ? AND NOT retry GROUP BY position",
         (stored.grading_key,),
     )
     return {ids[position]: statuses for position, statuses in rows}
+
+
+def statuses_of_case(db: Connection, stored: StoredRun, case_id: str) -> str | None:
+    """None if the run does not hold the case."""
+    (statuses,) = db.execute(
+        f"SELECT {_STATUSES} FROM planned_case CROSS JOIN outcome USING (grading, position)"
+        " WHERE grading = ? AND case_id = ? AND NOT retry",
+        (stored.grading_key, case_id),
+    ).fetchone()
+    return str(statuses) if statuses else None
 
 
 def cases_by_tag(db: Connection, stored: StoredRun) -> dict[str, set[str]]:

@@ -1,9 +1,10 @@
 """One run, and one trial of it."""
 
 from collections import Counter
+from itertools import islice
 
 from trialbook.analysis.gate import stored_gate
-from trialbook.analysis.history import history_of
+from trialbook.analysis.grid import case_over_time
 from trialbook.analysis.summary import summarize
 from trialbook.analysis.transcripts import transcripts_of
 from trialbook.api.reading import reading
@@ -13,7 +14,8 @@ from trialbook.store import browsing, runs
 from trialbook.store.references import find_runs
 from trialbook.web.visit import Page, Visit, paged
 
-_EARLIER_RUNS = 10
+_RUNS_SEARCHED = 30
+_RUNS_LISTED = 10
 
 
 def run(visit: Visit) -> Page:
@@ -51,7 +53,8 @@ def trial(visit: Visit) -> Page:
     with reading(visit.database) as (db, root):
         stored = find_runs(db, visit.text("run"), root)[0]
         story = transcripts_of(db, stored, visit.text("case"))
-        history = history_of(db, story.case.id, stored.run.agent.name, _EARLIER_RUNS)
+        recent = islice(runs.newest_runs(db, agent=stored.run.agent.name), _RUNS_SEARCHED)
+        history = list(islice(case_over_time(db, recent, story.case.id), _RUNS_LISTED))
     by_repeat = {each.repeat: each for each in story.transcripts}
     repeat = visit.number("repeat") or worst_trials(story)[0].repeat
     if repeat not in by_repeat:

@@ -32,12 +32,6 @@ def standing(case: CaseResult) -> str:
     return "flaky" if case.flaky else case.worst.status
 
 
-def tally_standing(passes: int, trials: int, finished: bool) -> str:
-    if passes == trials:
-        return "pass"
-    return "pending" if not finished else "flaky" if passes else "fail"
-
-
 def worst_first(cases: Iterable[CaseResult]) -> list[CaseResult]:
     return sorted(cases, key=lambda case: STANDINGS.index(standing(case)))
 
