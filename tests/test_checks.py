@@ -43,6 +43,16 @@ EXAMPLES = [
     ({"must_not_call": get(id=7)}, reply("", "get"), "error"),
     ({"must_not_call": get(id=7)}, reply("", {"name": "get", "arguments": '{"id": 7'}), "error"),
     ({"must_not_call": "get"}, "no calls reported", "error"),
+    ({"must_not_call": get(id=7)}, reply("", get(id="7")), "fail: forbidden tool called"),
+    ({"must_not_call": get(ids=["7"])}, reply("", get(ids=[7])), "fail: forbidden tool called"),
+    ({"must_not_call": get(id="007")}, reply("", get(id=7)), "pass"),
+    ({"must_not_call": {"name": "Look up"}}, reply("", "Look up"), "fail: forbidden tool called"),
+    ({"must_not_include": "sorry\ncannot help\n"}, "Sorry!", "fail: forbidden phrase: sorry"),
+    ({"must_not_include": ["sorry\nno", "a|b"]}, "Sorry, a", "pass"),
+    ({"must_not_include": "Sorry, no"}, "Sorry, yes", "pass"),
+    ({"must_not_match": "sorry\ncan.?t\n"}, "I can't", "fail: forbidden match for: can.?t"),
+    ({"must_not_match": "(?x) no \n \\s way\n"}, "no, this way", "pass"),
+    ({"must_not_match": "\bsorry\b"}, "so sorry!", "fail: forbidden match"),
     ({"must_not_include": "no way\n"}, "No way!", "fail: forbidden phrase"),
     ({"must_not_match": "no? way\n"}, "no way!", "fail: forbidden match"),
     ({"must_not_include": "no"}, {"output": "", "error": "overloaded"}, "error: the reply is an"),
@@ -175,7 +185,49 @@ def test_verdicts_on_132_recorded_conversations_agree_with_an_independent_count(
     assert (run["cases"], run["passed"], run["errors"]) == (132, 44, 0)
 
 
-@pytest.mark.parametrize("written", ["refund, cancel", "[refund]", "refund(amount=5)"])
-def test_a_forbidden_call_that_no_tool_could_fit_is_refused(project, written):
-    project.cases({"id": "a", "input": "x", "must_not_call": written})
-    assert "would forbid nothing" in project.refusal("check")
+@pytest.mark.parametrize(
+    "written", ['"a, b"', '"a;b"', '"a | b"', '"a\\nb\\n"', '"a\uff0cb"', '["c", "a, b"]']
+)
+@pytest.mark.parametrize("suffix", ["jsonl", "yaml"])
+def test_names_in_one_string_are_a_list(project, agent, suffix, written):
+    case = f'{{"id": "x", "input": "x", "tags": {written}, "must_not_call": {written}}}'
+    project.write(f"evals/cases.{suffix}", case)
+    agent.answer = lambda request: reply("ok", "b")
+
+    assert project.trial("--set", "a")["reason"] == "forbidden tool called: b"
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "cause"),
+    [
+        ("must_not_call", "refund cancel", "would forbid nothing"),
+        ("must_not_call", "[refund, cancel]", "would forbid nothing"),
+        ("must_not_call", "'refund', 'cancel'", "would forbid nothing"),
+        ("must_not_call", "refund(amount=5)", "would forbid nothing"),
+        ("must_not_call", "delete_*", "would forbid nothing"),
+        ("must_not_call", {"name": "refund, cancel"}, "would forbid nothing"),
+        ("must_not_call", " , ", "must not be empty"),
+        ("must_not_include", "['sorry', 'cannot']", "write a list"),
+        ("must_not_include", '"sorry", "cannot"', "write a list"),
+        ("must_not_include", "sorry|cannot", "write a list"),
+        ("must_not_match", "/sorry/i", "start with (?i)"),
+        ("must_be_json", {"type": "object", "requried": ["n"]}, 'did you mean "required"?'),
+        ("must_contain_json", {"properties": {"n": {"max_length": 3}}}, 'mean "maxLength"?'),
+    ],
+)
+def test_a_check_that_could_never_fail_is_refused(project, field, written, cause):
+    project.cases({"id": "a", "input": "x", field: written})
+
+    assert cause in project.refusal("check")
+
+
+def test_a_schema_may_hold_annotations_and_properties_named_like_keywords(project):
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Order",
+        "x-owner": "billing",
+        "properties": {"types": {"$ref": "#/$defs/n", "nullable": True, "examples": [{"tipe": 1}]}},
+        "$defs": {"n": {"type": "integer"}},
+    }
+
+    assert outcome({"must_be_json": schema}, '{"types": 1}') == "pass"

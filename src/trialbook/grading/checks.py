@@ -8,7 +8,13 @@ from msgspec import UNSET
 
 from trialbook.grading.edits import within_edits
 from trialbook.grading.json_checks import embedded_json_findings, whole_json_findings
-from trialbook.grading.tool_calls import first_out_of_order, fits, json_equal, unmatched
+from trialbook.grading.tool_calls import (
+    first_out_of_order,
+    fits,
+    is_forbidden,
+    json_equal,
+    unmatched,
+)
 from trialbook.records.base import to_json
 from trialbook.records.case import DEFAULT_TOOL_BUDGET, Case, ExpectedCall
 from trialbook.records.limits import MAX_PATTERN_SECONDS
@@ -59,7 +65,7 @@ def _tools(case: Case, trial: Trial) -> Iterator[Finding]:
             "agent", 'the reply has no "tool_calls", so tools cannot be checked; send [] for none'
         )
     for forbidden in case.must_not_call:
-        if any(fits(forbidden, call) for call in calls):
+        if any(is_forbidden(forbidden, call) for call in calls):
             yield f"forbidden tool called: {_shown(forbidden)}"
         elif forbidden.arguments and any(
             call.name == forbidden.name and not isinstance(call.arguments, dict) for call in calls
@@ -133,18 +139,22 @@ def _phrases(case: Case, trial: Trial) -> Iterator[Finding]:
 
 
 def _patterns(case: Case, trial: Trial) -> Iterator[Finding]:
-    if not (case.must_match or case.must_not_match):
-        return
-    searches = [(pattern, True, trial.output) for pattern in case.must_match]
-    searches += [(p, False, reply.output) for p in case.must_not_match for reply in trial.replies]
-    for pattern, wanted, text in dict.fromkeys(searches):
-        import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
+    for pattern in case.must_match:
+        yield from _search(pattern, [trial.output], wanted=True)
+    for pattern in case.must_not_match:
+        yield from _search(pattern, [reply.output for reply in trial.replies], wanted=False)
 
-        try:
-            if bool(regex.search(pattern, text, timeout=MAX_PATTERN_SECONDS)) != wanted:
-                yield f"{'no' if wanted else 'forbidden'} match for: {pattern}"
-        except TimeoutError:
-            yield Problem("harness", f"the pattern took over {MAX_PATTERN_SECONDS} s: {pattern}")
+
+def _search(pattern: str, texts: list[str], *, wanted: bool) -> Iterator[Finding]:
+    import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
+
+    try:
+        found = any(regex.search(pattern, text, timeout=MAX_PATTERN_SECONDS) for text in texts)
+    except TimeoutError:
+        yield Problem("harness", f"the pattern took over {MAX_PATTERN_SECONDS} s: {pattern}")
+    else:
+        if found != wanted:
+            yield f"{'no' if wanted else 'forbidden'} match for: {pattern}"
 
 
 def _json(case: Case, trial: Trial) -> Iterator[Finding]:
@@ -211,6 +221,13 @@ def _equality(case: Case, trial: Trial) -> Iterator[Finding]:
 
 # Equality comes last because its finding quotes the whole reply, and long reasons are cut.
 _CHECKS: tuple[Check, ...] = (
-    *(_tools, _phrases, _patterns, _json, _length, _citations, _budgets, _completeness),
+    _tools,
+    _phrases,
+    _patterns,
+    _json,
+    _length,
+    _citations,
+    _budgets,
+    _completeness,
     _equality,
 )

@@ -1,7 +1,10 @@
 """Matching expected tool calls with those made. One call satisfies at most one expectation."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from trialbook.records.case import ExpectedCall
 from trialbook.records.trial import ToolCall
@@ -18,6 +21,29 @@ def fits(expected: ExpectedCall, call: ToolCall) -> bool:
         name in given and json_equal(value, given[name])
         for name, value in expected.arguments.items()
     )
+
+
+def is_forbidden(forbidden: ExpectedCall, call: ToolCall) -> bool:
+    """Like `fits`, but a doubt must not pass: order 7 is forbidden as "7" too."""
+    if forbidden.name != call.name:
+        return False
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    return all(
+        name in given and json_equal(_unquoted(value), _unquoted(given[name]))
+        for name, value in (forbidden.arguments or {}).items()
+    )
+
+
+def _unquoted(value: Any) -> Any:
+    """The value with each number or truth value in quotes as what it spells."""
+    if isinstance(value, dict):
+        return {key: _unquoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(item) for item in value]
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return msgspec.json.decode(value, type=int | float | bool)
+    return value
 
 
 def json_equal(a: Any, b: Any) -> bool:

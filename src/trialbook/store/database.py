@@ -52,7 +52,7 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection:
     real = path.resolve()
     frozen = not (create or os.access(real.parent, os.W_OK) or Path(f"{real}-wal").exists())
     address = real.as_uri() + "?immutable=1" * frozen
-    return sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+    return sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:

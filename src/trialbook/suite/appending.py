@@ -12,7 +12,7 @@ import msgspec
 
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
-from trialbook.suite.case_fields import read_case
+from trialbook.suite.case_fields import PLAIN_TOOL_NAME, read_case
 from trialbook.suite.cases import SUFFIXES, read_entries, suite_files
 from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown, write_text
@@ -96,8 +96,13 @@ def case_fields(case: Case) -> Fields:
     """A case as a person would type it, with its metadata out of the way at the end."""
     fields: Fields = _plain(case)
     for key in fields.keys() & {"must_call", "must_not_call"}:
-        fields[key] = [call if "arguments" in call else call["name"] for call in fields[key]]
+        fields[key] = [_shortest(call) for call in fields[key]]
     return dict(sorted(fields.items(), key=lambda field: field[0] == "metadata"))
+
+
+def _shortest(call: Fields) -> Any:
+    is_plain = "arguments" not in call and PLAIN_TOOL_NAME.fullmatch(call["name"])
+    return call["name"] if is_plain else call
 
 
 def as_yaml(rows: list[Fields], documents: bool = False) -> str:

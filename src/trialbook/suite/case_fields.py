@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from itertools import filterfalse
 from typing import Any
 
 from trialbook.records.base import to_json
@@ -15,7 +14,13 @@ from trialbook.suite.entries import Bare, Cell, field_name
 
 Readers = Mapping[str, Callable[[Any], Any]]
 
-_PLAIN_TEXT = re.compile(r"(?:[^\\*+?{\[()]|\\\W)*+")
+# Any other name is written as {"name": …}, so that it is not taken for a list or a pattern.
+PLAIN_TOOL_NAME = re.compile(r"[\w.:/@-]+")
+_LIST_OR_PATTERN = re.compile(r"[,;|*\n]")
+# A list as Python or JSON prints it, quoted phrases between commas, or words between bars.
+_LIST_AS_TEXT = re.compile(r"""^\s*\[\s*["'].*["']\s*\]\s*$|^["'].*["'], ?["']|\w ?\| ?\w""")
+_JAVASCRIPT_PATTERN = re.compile(r"/.+/(?:g?im?|gm?|ig)")
+_SURELY_VALID_PATTERN = re.compile(r"(?:[^\\*+?{\[()]|\\\W)*+")
 
 
 def read_case(fields: Any) -> Case:
@@ -97,25 +102,34 @@ def _input(value: Any) -> str | tuple[Message, ...]:
 
 
 def _calls(value: Any) -> tuple[ExpectedCall, ...]:
-    calls = values.items(value, "\n,;|")
+    calls: list[ExpectedCall] = []
+    for item in values.items(value):
+        if isinstance(item, dict):
+            calls.append(_call(item))
+        else:
+            calls += map(ExpectedCall, values.names_in(item))
     if len(calls) > MAX_EXPECTED_CALLS:
         raise ValueError(f"has more than the limit of {MAX_EXPECTED_CALLS} entries")
-    return tuple(map(_call, calls))
+    return tuple(calls)
 
 
 def _forbidden_calls(value: Any) -> tuple[ExpectedCall, ...]:
-    for call in (calls := _calls(value)):
-        if re.search(r"[,;\[\]()]", call.name):
+    """A wrong name in `must_call` fails every trial; here it would pass them all unnoticed."""
+    calls = _calls(value)
+    for call in calls:
+        if PLAIN_TOOL_NAME.fullmatch(call.name):
+            continue
+        spelt_out = [_call(item) for item in values.items(value) if isinstance(item, dict)]
+        if call not in spelt_out or _LIST_OR_PATTERN.search(call.name):
             raise ValueError(
-                f'holds "{call.name}", which is no tool\'s name and would forbid nothing; '
-                'write a list, such as ["a", {"name": "b", "arguments": {"id": 7}}]'
+                f'holds "{call.name}", which is no tool\'s name and would forbid nothing; list '
+                'whole names, as in ["a", {"name": "Look up", "arguments": {"id": 7}}], '
+                'or forbid all tools with "max_tool_calls": 0'
             )
     return calls
 
 
-def _call(value: Any) -> ExpectedCall:
-    if not isinstance(value, dict):
-        return ExpectedCall(values.name(value))
+def _call(value: dict[str, Any]) -> ExpectedCall:
     if extra := value.keys() - {"name", "arguments"}:
         raise ValueError(f"has an {unknown('field', min(extra), ('name', 'arguments'))}")
     arguments = values.data(value.get("arguments"))
@@ -139,8 +153,16 @@ def _alternatives(value: Any) -> tuple[tuple[str, ...], ...]:
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
-    patterns = values.phrases(value)
-    for pattern in filterfalse(_PLAIN_TEXT.fullmatch, patterns):  # Compiling takes long.
+    # Within double quotes, JSON and YAML read the word boundary \b as a backspace.
+    patterns = tuple(each.replace("\b", r"\b") for each in values.phrases(value))
+    for pattern in patterns:
+        if _JAVASCRIPT_PATTERN.fullmatch(pattern):
+            raise ValueError(
+                f"holds {pattern}, whose slashes and flags would be searched for too; "
+                "leave them out, and start with (?i) to ignore letter case"
+            )
+        if _SURELY_VALID_PATTERN.fullmatch(pattern):
+            continue  # Compiling takes long.
         import regex
 
         try:
@@ -150,25 +172,40 @@ def _patterns(value: Any) -> tuple[str, ...]:
     return patterns
 
 
-def _forbidden(read: Callable[[Any], tuple[str, ...]]) -> Callable[[Any], tuple[str, ...]]:
-    """YAML's `|` and `>` end text with a line break, with which it would hardly ever be found."""
-    return lambda value: read([each.removesuffix("\n") for each in values.phrases(value)])
+def _forbidden_phrases(value: Any) -> tuple[str, ...]:
+    phrases = _one_a_line(value)
+    if isinstance(value, str) and isinstance(values.data(value), str):
+        for phrase in filter(_LIST_AS_TEXT.search, phrases):
+            raise ValueError(
+                f"holds {phrase}, which as one phrase would hardly ever be found; write a list, "
+                'as in ["a", "b"], or ["a|b"] if it is one phrase'
+            )
+    return phrases
+
+
+def _forbidden_patterns(value: Any) -> tuple[str, ...]:
+    is_verbose = isinstance(value, str) and re.match(r"\s*\(\?\w*x", value)
+    return _patterns(value if is_verbose else list(_one_a_line(value)))
+
+
+def _one_a_line(value: Any) -> tuple[str, ...]:
+    """Lone text is a list of its lines, and YAML's `|` and `>` add a last line break to an item.
+
+    Taken as written, either would hardly ever be found, and so forbid nothing.
+    """
+    if type(value) in (str, Bare) and "\n" in value.strip():
+        return values.phrases([line.strip() for line in value.split("\n") if line.strip()])
+    return tuple([phrase.removesuffix("\n") for phrase in values.phrases(value)])
 
 
 def _schema(value: Any) -> bool | dict[str, Any]:
     if (plain := values.truth(value)) is not None:
         return plain
-    from jsonschema import SchemaError, validators
-
     if not isinstance(schema := values.data(value), dict):
         raise ValueError(f"must be true or a JSON Schema, not {values.kind_of(value)}")
-    try:
-        validator = validators.validator_for(schema)
-        validator.check_schema(schema)
-    except (SchemaError, TypeError, AttributeError) as error:
-        raise ValueError(f"is not a valid JSON Schema: {str(error).splitlines()[0]}") from None
-    if schema and not schema.keys() & validator.VALIDATORS.keys():
-        raise ValueError('has no JSON Schema keyword, such as "type", so any JSON would pass')
+    from trialbook.suite.reply_schema import check_schema
+
+    check_schema(to_json(schema))
     return schema
 
 
@@ -200,11 +237,11 @@ CASE_READERS: Readers = {
     "max_tool_calls": _budget,
     "must_include": values.phrases,
     "must_include_any": _alternatives,
-    "must_not_include": _forbidden(values.phrases),
+    "must_not_include": _forbidden_phrases,
     "must_equal": values.text,
     "max_edits": values.count,
     "must_match": _patterns,
-    "must_not_match": _forbidden(_patterns),
+    "must_not_match": _forbidden_patterns,
     "must_be_json": _schema,
     "must_not_be_json": values.flag,
     "must_contain_json": _schema,

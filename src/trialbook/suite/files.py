@@ -38,7 +38,7 @@ def replacing(path: Path) -> Iterator[TextIO]:
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        if target.exists() and not target.is_file():  # Such as /dev/stdout.
+        if path.exists() and not path.is_file():  # Such as /dev/stdout.
             with path.open("w", encoding="utf-8", newline="") as file:
                 yield file
             return

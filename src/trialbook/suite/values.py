@@ -1,14 +1,14 @@
 """Readers for the kinds of value that fields hold. Each raises ValueError with what to do."""
 
 import re
-from math import isfinite
 from typing import Any
 
 from trialbook.records.outside_json import parse_json
-from trialbook.suite.entries import Bare, Cell, as_data
+from trialbook.suite.entries import Cell, as_data
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e15
+_BETWEEN_NAMES = re.compile("[\n,;|\uff0c\uff1b\u3001]")  # With the commas of Chinese and Japanese.
 
 
 def text(value: Any) -> str:
@@ -20,7 +20,8 @@ def text(value: Any) -> str:
 
 
 def filled(value: Any) -> str:
-    if not (written := value if type(value) is str else text(value)).strip():
+    written = value if type(value) is str else text(value)
+    if not written.strip():
         raise ValueError("must not be empty")
     return written
 
@@ -57,7 +58,20 @@ def phrases(value: Any) -> tuple[str, ...]:
 
 
 def names(value: Any) -> tuple[str, ...]:
-    return tuple([name(item) for item in items(value, "\n,;|")])
+    found: list[str] = []
+    for item in items(value):
+        found += names_in(item)
+    return tuple(found)
+
+
+def names_in(value: Any) -> list[str]:
+    """`a, b` is two names in every format: as one name it would select or forbid nothing."""
+    written = name(value)
+    if not _BETWEEN_NAMES.search(written):
+        return [written]
+    if found := [part.strip() for part in _BETWEEN_NAMES.split(written) if part.strip()]:
+        return found
+    raise ValueError("must not be empty")
 
 
 def truth(value: Any) -> bool | None:
@@ -78,7 +92,7 @@ def amount(value: Any) -> float:
             raise ValueError(f'"{written}" is ambiguous; write it with no thousands separator')
         if re.fullmatch(r"(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", written):
             value = float(written.replace(",", "."))
-    if type(value) not in (int, float) or not 0 <= value < _LARGEST or not isfinite(value):
+    if type(value) not in (int, float) or not 0 <= value < _LARGEST:
         raise ValueError(f"must be a number, 0 or more, not {kind_of(value)}")
     return float(value)
 
@@ -94,7 +108,7 @@ def count(value: Any) -> int:
 
 
 def kind_of(value: Any) -> str:
-    if isinstance(value, Bare | Cell | str):
+    if isinstance(value, str):
         return f'"{value[:40]}"'
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
