@@ -13,10 +13,7 @@ from trialbook.agents.coding.base import Coder
 from trialbook.agents.reply import ReplyReader
 from trialbook.providers.prices import Prices
 from trialbook.records.errors import CallError, NotSetError, UsageError
-from trialbook.records.settings import (
-    AgentSettings,
-    as_model,
-)
+from trialbook.records.settings import AgentSettings, as_model
 from trialbook.records.task import File
 from trialbook.records.trial import Reply
 from trialbook.redaction.secrets import without_credentials
@@ -47,7 +44,17 @@ class Builder:
         self._prices = prices
         self._reader = ReplyReader(settings.response, self.model, prices)
 
-    def url(self) -> Agent:
+    def agent(self, function: Callable[..., Any] | None) -> Agent:
+        settings = self._settings
+        if settings.url is not None:
+            return self._http()
+        if settings.python is not None:
+            return self._function(function)
+        if settings.command is not None:
+            return self._command()
+        return _TasksOnly() if settings.preset else self._chat()
+
+    def _http(self) -> Agent:
         from trialbook.agents.http import HttpAgent
 
         settings, variables = self._settings, self._variables
@@ -59,22 +66,19 @@ class Builder:
             self.address, headers, variables.expand_all(settings.request), self._reader
         )
 
-    def python(self, function: Callable[..., Any] | None) -> Agent:
+    def _function(self, function: Callable[..., Any] | None) -> Agent:
         from trialbook.agents.function import FunctionAgent
 
         function = function or load_function(self._settings.python or "", self._root)
         self.target = source_hash(function)
         return FunctionAgent(function, self._reader)
 
-    def command(self) -> Agent:
+    def _command(self) -> Agent:
         from trialbook.agents.command import CommandAgent
 
         line = self._variables.shell_line(self._settings.command or "")
         env = self._variables.own | _set_ones(self._settings.env, self._variables)
         return CommandAgent(line, self._root, env, self._reader)
-
-    def preset(self) -> Agent:
-        return _TasksOnly()
 
     def coder(self) -> Coder:
         settings, where = self._settings, self._variables.where
@@ -91,11 +95,18 @@ class Builder:
                 raise UsageError(
                     f'{where}: files: cannot read "{source}": {error.strerror}'
                 ) from None
-        line = settings.command or settings.program or ""
-        given = (settings.arguments, files, settings.env, settings.paths)
-        return Coder(settings.preset, line, str(self._root), self.model, *given)
+        return Coder(
+            preset=settings.preset,
+            line=settings.command or settings.program or "",
+            root=str(self._root),
+            model=self.model,
+            arguments=settings.arguments,
+            files=files,
+            env=settings.env,
+            paths=settings.paths,
+        )
 
-    def chat(self) -> Agent:
+    def _chat(self) -> Agent:
         from trialbook.agents.chat import ChatAgent
         from trialbook.providers.endpoints import endpoint_for, endpoint_hash
         from trialbook.providers.model import Model

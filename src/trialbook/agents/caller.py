@@ -108,6 +108,7 @@ class Caller:
         if case.input is not None:
             messages = None if isinstance(case.input, str) else case.input
             await self._ask(Request(case.input, messages, attempt.id, attempt.id), attempt)
+            return
         history: list[Message] = []
         for number in range(1, (case.max_turns if case.user else len(case.turns)) + 1):
             if not case.user:

@@ -61,7 +61,9 @@ class AgentSetup(NamedTuple):
 
 def kinds_for(settings: AgentSettings) -> tuple[Kind, ...]:
     """What an agent can be given."""
-    return ("tasks",) if settings.preset else ("cases", "tasks") if settings.command else ("cases",)
+    if settings.preset:
+        return ("tasks",)
+    return ("cases", "tasks") if settings.command else ("cases",)
 
 
 def choose_agent(
@@ -75,7 +77,7 @@ def choose_agent(
         variables.own[PORT_VARIABLE] = str(free_port())
     builder = Builder(settings, model, project.root, variables, prices)
     kind = next(kind for kind in AGENT_KINDS if getattr(settings, kind) is not None)
-    agent = builder.python(function) if kind == "python" else getattr(builder, kind)()
+    agent = builder.agent(function)
     launch = None
     if settings.start:
         ready = settings.ready and variables.url(settings.ready)
@@ -87,20 +89,20 @@ def choose_agent(
     identity = AgentIdentity(
         name, kind, digest([recorded, builder.target, builder.model]), builder.model, recorded
     )
-    again = written if name == written and not function else None
+    kinds = kinds_for(settings)
     return AgentSetup(
-        agent,
-        identity,
-        again,
-        project.root,
-        variables,
-        launch,
-        reset,
-        settings.watch,
-        builder.system,
-        kinds_for(settings),
-        builder.coder() if "tasks" in kinds_for(settings) else None,
-        settings.response,
+        agent=agent,
+        identity=identity,
+        spec=written if name == written and not function else None,
+        folder=project.root,
+        variables=variables,
+        launch=launch,
+        reset=reset,
+        watch=settings.watch,
+        system=builder.system,
+        kinds=kinds,
+        coder=builder.coder() if "tasks" in kinds else None,
+        response=settings.response,
     )
 
 

@@ -44,6 +44,9 @@ class TrialResult(msgspec.Struct, frozen=True, gc=False):
         return self.status == "fail" or self.blame == "agent"
 
 
+_result_fields = attrgetter(*TrialResult.__struct_fields__)
+
+
 class CaseResult(msgspec.Struct, frozen=True, gc=False):
     """A case has passed when every repeat has."""
 
@@ -148,7 +151,7 @@ def summarize(
     stored = runs.load_grading(db, stored.grading_key)  # The replies may have named a model since.
     run, judge = stored.run, stored.grading.judge
     rows = list(trial_rows(db, stored, reviewed=reviewed))
-    results = case_results(runs.case_ids(db, stored), rows)
+    results = _case_results(runs.case_ids(db, stored), rows)
     tallies = [result.tally for result in results]
     statuses = Counter(row.status for row in rows)
     claims = [row.status for row in rows if row.claimed_done and row.status in ("pass", "fail")]
@@ -201,19 +204,26 @@ def summarize(
     )
 
 
-def case_results(case_ids: Sequence[str], rows: Sequence[TrialRow]) -> list[CaseResult]:
+def _case_results(case_ids: Sequence[str], rows: Sequence[TrialRow]) -> list[CaseResult]:
     results = []
     for position, repeats in groupby(rows, key=attrgetter("position")):
-        trials = [TrialResult(*row[3:13]) for row in repeats]
+        trials = [TrialResult(*_result_fields(row)) for row in repeats]
         passes = [trial.status for trial in trials].count("pass")
         results.append(CaseResult(case_ids[position], passes == len(trials), passes, trials))
     return results
 
 
 def _judge_use(db: Connection, judge: JudgeIdentity, totals: JudgeTotals) -> JudgeUse:
-    verdicts = totals.asked, totals.strict, totals.cached
-    tokens = totals.input_tokens, totals.output_tokens
-    return JudgeUse(judge.cheap, judge.strict, *verdicts, *tokens, calibrated(db, judge.hash))
+    return JudgeUse(
+        cheap=judge.cheap,
+        strict=judge.strict,
+        verdicts=totals.asked,
+        strict_verdicts=totals.strict,
+        cached_verdicts=totals.cached,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        calibration=calibrated(db, judge.hash),
+    )
 
 
 def _total(rows: Sequence[TrialRow], figure: str) -> float | None:

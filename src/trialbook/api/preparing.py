@@ -85,8 +85,9 @@ async def prepare(
         if not all(each.case.task for each in chosen):
             if cluster:
                 notes.append("chat cases only wait for their agent, so they ran from this machine")
-            for setup in (each for each in setups if each.coder):
-                setup.variables.expand_all(setup.coder and setup.coder.env)
+            for setup in setups:
+                if setup.coder:  # A chat case runs here, so its variables must be set here.
+                    setup.variables.expand_all(setup.coder.env)
     problems.raise_any()
     if len({setup.identity.name for setup in setups}) < len(setups):
         raise UsageError("the same agent is named twice; use --repeats for more trials")

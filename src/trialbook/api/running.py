@@ -16,9 +16,8 @@ from trialbook.api.arguments import (
 from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
 from trialbook.records.progress import Progress
-from trialbook.records.task import KINDS
 from trialbook.store.references import find_run, find_runs
-from trialbook.suite.cases import load_cases
+from trialbook.store.runs import StoredRun
 from trialbook.suite.project import find_project
 
 if TYPE_CHECKING:
@@ -121,8 +120,7 @@ async def resume_runs(
 
     project = find_project(db)
     async with Session(project, progress, batch=batch, wait=wait) as session:
-        lookup = (session.db, run, project.root)
-        found = [find_run(*lookup)] if only_one else find_runs(*lookup)
+        found = _runs_named(session, run, only_one=only_one)
         options = run_options(found[0].run.options, **limits)
         if options.sandbox:
             session.coding.kind = options.sandbox
@@ -177,15 +175,13 @@ async def grade_runs(
     **limits: Any,
 ) -> list[RunResult]:
     from trialbook.engine.regrading import begin_grading, cases_to_grade_by
+    from trialbook.engine.resuming import todays_cases
 
     project = find_project(db)
     options = run_options(project.settings.run, **limits)
     async with Session(project, progress, batch=batch, wait=wait) as session:
-        lookup = (session.db, run, project.root)
-        found = [find_run(*lookup)] if only_one else find_runs(*lookup)
-        sources = as_sources(suite) or [project.root / each for each in found[0].run.options.suite]
-        kinds = KINDS if found[0].run.options.sandbox else KINDS[:1]
-        today = {each.case.id: each for each in load_cases(sources, project.root, kinds)}
+        found = _runs_named(session, run, only_one=only_one)
+        today = todays_cases(session, found[0].run, as_sources(suite))
         cases, notes = cases_to_grade_by(session, found[0], today)
         if any(each.case.task for each in cases):
             await session.coding.open((each.case for each in cases), sandbox=sandbox)
@@ -199,6 +195,12 @@ async def grade_runs(
         jobs = [begin_grading(session, stored, cases) for stored in found]
         stopped = await session.finish(jobs, options)
         return [summarize(session.db, job.stored, stopped, notes) for job in jobs]
+
+
+def _runs_named(session: Session, reference: str, *, only_one: bool) -> list[StoredRun]:
+    if only_one:
+        return [find_run(session.db, reference, session.project.root)]
+    return find_runs(session.db, reference, session.project.root)
 
 
 run = blocking(arun)

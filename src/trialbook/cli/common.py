@@ -1,5 +1,6 @@
 """Options and ways of printing that several commands share."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -81,16 +82,10 @@ judging = options(
 
 def print_lines(lines: Iterable[str]) -> None:
     text = "\n".join(lines)
-    if sys.stdout.isatty() and not _plain_wanted():
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         labels = re.compile(rf"^({'|'.join(_COLOURS)})\b", re.M)
         text = labels.sub(lambda label: click.style(label[0], _COLOURS[label[0]], bold=True), text)
     click.echo(text)
-
-
-def _plain_wanted() -> bool:
-    import os
-
-    return bool(os.environ.get("NO_COLOR"))
 
 
 def print_json(value: object) -> None:
@@ -110,7 +105,9 @@ def print_runs(
             print_error(f"stopped: {stopped}")
         return
     for number, result in enumerate(results):
-        print_lines([*[""] * bool(number), *run_lines(result, most_cases)])
+        if number:
+            click.echo()
+        print_lines(run_lines(result, most_cases))
     if len(results) > 1:
         from trialbook.report.comparison import agents_table
 

@@ -58,7 +58,10 @@ def history(case: str | None, agent: str | None, limit: int, as_json: bool, db: 
     from trialbook.report.history import history_lines
 
     found = reading.history(case, agent=agent, limit=limit, db=db)
-    common.print_json(found) if as_json else common.print_lines(history_lines(found))
+    if as_json:
+        common.print_json(found)
+    else:
+        common.print_lines(history_lines(found))
 
 
 @click.command()

@@ -49,7 +49,10 @@ def check(as_json: bool, **arguments: Any) -> None:
 
     with redirect_stdout(sys.stderr):
         result = checking.check(**arguments)
-    common.print_json(result) if as_json else common.print_lines(check_lines(result))
+    if as_json:
+        common.print_json(result)
+    else:
+        common.print_lines(check_lines(result))
     raise click.exceptions.Exit(result.exit_code)
 
 

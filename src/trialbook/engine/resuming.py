@@ -11,11 +11,11 @@ from trialbook.records.base import to_json
 from trialbook.records.case import PlannedCase, plan_case
 from trialbook.records.errors import UsageError, some_of
 from trialbook.records.run import GitState, Run, RunOptions, Slot
-from trialbook.records.task import KINDS
+from trialbook.records.task import KINDS, Kind
 from trialbook.redaction.secrets import MASK
 from trialbook.store import batches, judged, runs, trials
 from trialbook.store.journal import Journal
-from trialbook.suite.cases import load_cases
+from trialbook.suite.cases import Source, load_cases
 from trialbook.suite.project import SETTINGS_FILE
 from trialbook.system.python import load_function, source_hash
 
@@ -92,10 +92,8 @@ def _code_changes(then: GitState, today: GitState) -> list[str]:
     if then.sha != today.sha:
         return [f"the commit ({(then.sha or 'none')[:7]}, now {(today.sha or 'none')[:7]})"]
     # Cases and settings have hashes of their own, which allow for a corrected key.
-    paths = sorted(
-        {path for path, _ in then.changes.items() ^ today.changes.items()}
-        - {path for path in then.changes | today.changes if _is_ours(path)}
-    )
+    differing = then.changes.items() ^ today.changes.items()
+    paths = sorted({path for path, _ in differing if not _is_ours(path)})
     return [f"uncommitted changes in {some_of(paths)}"] if paths else []
 
 
@@ -134,9 +132,11 @@ def _hashes(planned: PlannedCase) -> tuple[str, str]:
     return planned.input_hash, planned.grading_hash
 
 
-def todays_cases(session: Session, run: Run) -> dict[str, PlannedCase]:
+def todays_cases(
+    session: Session, run: Run, sources: Sequence[Source] = ()
+) -> dict[str, PlannedCase]:
+    """By id; by default from the files that the run read."""
     root = session.project.root
-    files: Sequence[str] = run.options.suite
-    kinds = KINDS if run.options.sandbox else KINDS[:1]
-    cases = load_cases([root / file for file in files], root, kinds)
+    kinds: Sequence[Kind] = KINDS if run.options.sandbox else ["cases"]
+    cases = load_cases(sources or [root / file for file in run.options.suite], root, kinds)
     return {each.case.id: each for each in cases}

@@ -115,8 +115,10 @@ class Session:
         if self.user is None and any(each.case.user for each in cases):
             from trialbook.agents.user import SimulatedUser
 
-            limits = (options.concurrency, options.timeout)
-            self.user = SimulatedUser(self.project.settings, *limits, self.secrets, self.prices)
+            settings = self.project.settings
+            self.user = SimulatedUser(
+                settings, options.concurrency, options.timeout, self.secrets, self.prices
+            )
             self.stack.push_async_callback(self.user.close)
 
     async def require_prices(self, setups: Sequence[AgentSetup]) -> None:

@@ -56,7 +56,8 @@ def _trial(case: Case, transcript: Transcript) -> Iterator[str]:
         yield from reply_lines(reply)
     if work := trial.work:
         yield f"  diff: {counted(len(work.files), 'file')}, {counted(work.lines, 'line')}"
-        yield from quoted(work.shown_diff.removesuffix("\n")) if work.files else ()
+        if work.files:
+            yield from quoted(work.shown_diff.removesuffix("\n"))
     if trial.error:
         yield f"  {trial.error.blame} error: {one_line(trial.error.message)}"
     for verdict in transcript.verdicts:
@@ -77,11 +78,13 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
     for command in verdict.commands:
         ending = "out of time" if command.exit_code is None else f"exit {command.exit_code}"
         yield f"  $ {one_line(command.line)}  ({ending}, {duration(command.seconds)})"
-        yield from quoted(command.output.rstrip()) if command.output.strip() else ()
+        if command.output.strip():
+            yield from quoted(command.output.rstrip())
     if verdict.criterion:
         yield f"  criterion: {one_line(verdict.criterion)}"
-    remarks = [f"{verdict.confidence} confidence"] * bool(verdict.confidence)
-    remarks += ["cached"] * verdict.cached
+    remarks = [f"{verdict.confidence} confidence"] if verdict.confidence else []
+    if verdict.cached:
+        remarks.append("cached")
     yield (
         f"  {grader(verdict.graded_by)}: {verdict.decision}"
         + (f" ({', '.join(remarks)})" if remarks else "")

@@ -34,8 +34,12 @@ def open_database(path: Path, *, create: bool = False) -> Iterator[sqlite3.Conne
         if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
             raise
         advice = "check the disk's free space and the file's permissions, or name another with --db"
-        advice += ". What was stored is intact, and `trialbook resume` carries a run on" * opened
-        raise (StoreError if opened else UsageError)(f"{path}: {error}; {advice}") from error
+        if not opened:
+            raise UsageError(f"{path}: {error}; {advice}") from error
+        raise StoreError(
+            f"{path}: {error}; {advice}. "
+            "What was stored is intact, and `trialbook resume` carries a run on"
+        ) from error
 
 
 @contextmanager
@@ -51,7 +55,7 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection:
     # file is read as it stands.
     real = path.resolve()
     frozen = not (create or os.access(real.parent, os.W_OK) or Path(f"{real}-wal").exists())
-    address = real.as_uri() + "?immutable=1" * frozen
+    address = f"{real.as_uri()}?immutable=1" if frozen else real.as_uri()
     return sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
 

@@ -120,8 +120,12 @@ class Journal:
         except Exception as error:  # Raised in each caller, not lost in a callback.
             failure = error
         for committed in waiting:
-            if not committed.done():
-                committed.set_exception(failure) if failure else committed.set_result(None)
+            if committed.done():
+                continue
+            if failure:
+                committed.set_exception(failure)
+            else:
+                committed.set_result(None)
 
     def _note(self, stored: StoredRun, column: str, name: str) -> None:
         """What the replies name takes the place of the label that the run began with."""

@@ -38,10 +38,10 @@ def add_run(db: Connection, run: Run, snapshots: Mapping[str, str]) -> int:
         "INSERT INTO run (id, started_at, kind, group_id, agent, agent_model,"
         " git_sha, git_branch, git_changes, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            *(run.id, run.started_at, run.kind, run.group, agent.name, agent.model),
-            *(git.sha, git.branch, git.changes_hash, to_json(run)),
+            run.id, run.started_at, run.kind, run.group, agent.name, agent.model,
+            git.sha, git.branch, git.changes_hash, to_json(run),
         ),
-    )
+    )  # fmt: skip
     return row.lastrowid or 0
 
 

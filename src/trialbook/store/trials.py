@@ -129,12 +129,13 @@ def cached_verdict(db: Connection, cache_key: str) -> Verdict | None:
 
 def judge_totals(db: Connection, stored: StoredRun) -> JudgeTotals:
     row = db.execute(
-        "SELECT count(*) - total(cached), total(cached), total(rung = 'strict' AND NOT cached),"
-        " total(cost IS NULL), total(cost), sum(input_tokens), sum(output_tokens)"
+        "SELECT count(*) FILTER (WHERE NOT cached), count(*) FILTER (WHERE cached),"
+        " count(*) FILTER (WHERE rung = 'strict' AND NOT cached), count(*) - count(cost),"
+        " total(cost), sum(input_tokens), sum(output_tokens)"
         " FROM verdict WHERE grading = ? AND rung IS NOT NULL",
         (stored.grading_key,),
     ).fetchone()
-    return JudgeTotals._make([*map(int, row[:4]), *row[4:]])
+    return JudgeTotals._make(row)
 
 
 def agent_spending(db: Connection, stored: StoredRun) -> float:

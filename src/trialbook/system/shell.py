@@ -115,25 +115,17 @@ async def started(
             transport.close()
 
 
-async def run_to_end(
-    line: str, cwd: Path, *, stdin: bytes = b"", env: Mapping[str, str] | None = None
-) -> Process:
-    async with started(line, cwd, stdin=stdin, env=env) as process:
-        await process.ended.wait()
-    if process.flooded:
-        raise reply_too_large()
-    return process
-
-
 async def output_of(
     line: str, cwd: Path, seconds: float, env: Mapping[str, str] | None = None
 ) -> str:
     """What a shell line prints. It must succeed within the time given."""
     try:
-        async with asyncio.timeout(seconds):
-            process = await run_to_end(line, cwd, env=env)
+        async with asyncio.timeout(seconds), started(line, cwd, env=env) as process:
+            await process.ended.wait()
     except TimeoutError:
         raise CallError(f"no end within {seconds:g} s") from None
+    if process.flooded:
+        raise reply_too_large()
     if process.exit_code != 0:
         raise CallError(process.failure())
     return process.stdout.decode(errors="replace")
