@@ -45,6 +45,11 @@ EXAMPLES = [
     ({"must_not_call": "get"}, "no calls reported", "error"),
     ({"must_not_call": get(id=7)}, reply("", get(id="7")), "fail: forbidden tool called"),
     ({"must_not_call": get(ids=["7"])}, reply("", get(ids=[7])), "fail: forbidden tool called"),
+    ({"must_not_call": "Get"}, reply("", "get"), "fail: forbidden tool called"),
+    ({"must_not_call": "get"}, reply("", " get(id=7)"), "fail: forbidden tool called"),
+    ({"must_not_call": get(id=7)}, reply("", "get(id=7)"), "error"),
+    ({"must_include": "all done\n"}, "All done", "pass"),
+    ({"must_not_include": "no"}, {"output": " ", "error": "overloaded"}, "error: the reply is an"),
     ({"must_not_call": get(id="007")}, reply("", get(id=7)), "pass"),
     ({"must_not_call": {"name": "Look up"}}, reply("", "Look up"), "fail: forbidden tool called"),
     ({"must_not_include": "sorry\ncannot help\n"}, "Sorry!", "fail: forbidden phrase: sorry"),
@@ -186,7 +191,7 @@ def test_verdicts_on_132_recorded_conversations_agree_with_an_independent_count(
 
 
 @pytest.mark.parametrize(
-    "written", ['"a, b"', '"a;b"', '"a | b"', '"a\\nb\\n"', '"a\uff0cb"', '["c", "a, b"]']
+    "written", ['"a, b"', '"a;b"', '"a | b"', '"a\\nb\\n"', '"a\uff0cb"', '["a", "c, b"]']
 )
 @pytest.mark.parametrize("suffix", ["jsonl", "yaml"])
 def test_names_in_one_string_are_a_list(project, agent, suffix, written):

@@ -32,7 +32,9 @@ def one_case(project):
         ("def answer(q): print('noise'); return 'ok\\ud83d'", "all checks passed"),
         ("def answer(q): return {'output': 'ok', 'extra': object()}", "all checks passed"),
         ("import asyncio\ndef answer(q): return asyncio.run(asyncio.sleep(0, 'ok'))", "all checks"),
+        ("import asyncio\nA = asyncio.run(asyncio.sleep(0, 'ok'))\nanswer = lambda q: A", "all ch"),
         ("def answer(q): raise KeyError('ok')", "KeyError: 'ok'"),
+        ("import json\ndef answer(q): return json.loads(q)", "(char 0) (at app.py:2)"),
         ("def answer(q): raise SystemExit(0)", "SystemExit: 0"),
         ("def answer(q): raise TimeoutError('mine')", "TimeoutError: mine"),
         ("def answer(q): return next(iter(()))", "StopIteration"),
@@ -53,6 +55,7 @@ def test_a_function_answers_or_errs(project, source, expected):
     [
         ("app:anser", 'did you mean "answer"?'),
         ("missing:answer", 'cannot import "missing"'),
+        ("../app.py:answer", "lies outside the project"),
         ("app:idle", "must take the input"),
         ("app:needy", "must take the input"),
     ],
@@ -61,6 +64,14 @@ def test_a_function_that_cannot_be_called_is_refused(project, agent, cause):
     project.write("app.py", "def answer(q): ...\ndef idle(): ...\ndef needy(q, user): ...")
 
     assert cause in project.refusal("run", "--agent", agent)
+
+
+def test_what_a_functions_child_prints_stays_out_of_the_json(project):
+    project.write("my-agent/app.py", "import os\ndef answer(q): os.system('echo x'); return 'ok'")
+
+    process = project.spawn("run", "--agent", f"{project.root}/my-agent/app.py:answer", "--json")
+
+    assert json.loads(process.communicate(timeout=60)[0])["passed"] == 3
 
 
 def test_a_function_that_hangs_holds_up_neither_the_run_nor_the_exit(project):
@@ -92,6 +103,8 @@ def test_a_function_gets_the_conversation_in_the_form_that_it_asks_for(project):
     [
         ('test "$(cat)" = q0 && echo ok', "all checks passed"),
         ("""echo log; echo '{"output": "no"}'; echo ok >&2""", "missing phrase"),
+        ("""printf 'log\\n{\\n "output": "no",\\n "x": "ok"\\n}\\n'""", "missing phrase"),
+        ("""echo "{'output': 'no', 'x': 'ok'}" """, "printed a Python dict"),
         ("""echo '{"status": "ok"}'""", "all checks passed"),
         ("printf 'ok\\377'", "all checks passed"),
         ("echo ok; echo broke >&2; exit 4", "exit code 4: broke"),
@@ -158,7 +171,7 @@ def test_a_daemon_that_keeps_a_commands_output_open_does_not_hold_up_the_trial(p
 def test_whatever_a_function_raises_is_its_trials_error(project):
     project.write("app.py", "import pytest\ndef answer(question): pytest.fail('no')")
     trial = project.trial("--agent", "app:answer")
-    assert (trial["status"], trial["reason"]) == ("error", "Failed: no")
+    assert (trial["status"], trial["reason"]) == ("error", "Failed: no (at app.py:2)")
 
 
 def test_no_child_of_a_command_outlives_a_killed_run(project):

@@ -116,3 +116,20 @@ def test_what_is_typed_beside_a_dollar_sign_is_not_stored_and_a_keyword_is_no_ke
 
     assert project.sql("SELECT output FROM trials") == [("shipping is ok",)]
     assert not any(CANARY in f.read_text("latin-1") for f in project.root.glob("evals/results.db*"))
+
+
+def test_a_model_or_version_that_a_variable_names_is_recorded(project, agent, monkeypatch):
+    monkeypatch.setenv("MODEL", "claude-sonnet-5")
+    monkeypatch.setenv("APP_VERSION", "2026.08.1")
+    project.cases({"id": "a", "input": "x", "must_include": "ok"})
+    project.settings("""
+        [agents.a]
+        url = "${AGENT_URL}"
+        request = { input = "$input", model = "${MODEL}" }
+        reset = "echo $APP_VERSION"
+    """)
+    agent.answer = lambda request: reply(model=request.json["model"], version="2026.08.1")
+
+    run = project.json("run", code=0)
+
+    assert (run["agent_model"], run["agent_version"]) == ("claude-sonnet-5", "2026.08.1")

@@ -24,7 +24,7 @@ def test_every_wrong_setting_is_reported_with_its_line(project):
         ("url = http://x/", "trialbook.toml:2: not valid TOML"),
         ('url =\xa0"http://x/"', "no-break space"),
         ('model = "m"', "give exactly one of url"),
-        ('url = "localhost:8000"', "must be an address like"),
+        ('url = "localhost:8000"', "starts with http://"),
         ('url = "${NOT_SET}"', "needs the variable NOT_SET"),
         ('url = ""', "must not be empty"),
         ('command = " "', "must not be empty"),

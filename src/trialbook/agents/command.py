@@ -1,6 +1,7 @@
 """An agent that is a shell line: the input on standard input, the reply on standard output."""
 
 import os
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -17,6 +18,7 @@ from trialbook.system.calls import body_as_json
 from trialbook.system.shell import started
 
 SHELL_CANNOT_RUN = (126, 127)
+_PYTHON_REPLY = re.compile(r"\{'(output|tool_calls)': ")
 
 
 class CommandAgent:
@@ -48,7 +50,7 @@ class CommandAgent:
         self._has_run = True
         if process.exit_code != 0:
             raise CallError(process.failure())
-        return process.stdout.decode(errors="replace")
+        return process.stdout.decode(errors="replace").removeprefix("\ufeff")
 
     async def read(self, answer: object) -> Reply:
         return await read_printed(str(answer), self._reader)
@@ -77,10 +79,15 @@ async def read_printed(printed: str, reader: ReplyReader) -> Reply:
         raise CallError("the command printed nothing")
     if reader.paths:
         return await reader.read(body_as_json(printed))
-    # The object may follow lines of logging.
-    for candidate in (printed, printed.rstrip().rpartition("\n")[2]):
+    # The object may follow lines of logging, on one line or indented over several.
+    last_line = printed.rstrip().rpartition("\n")[2]
+    last_object = printed[printed.rfind("\n{") + 1 :]
+    for candidate in (printed, last_line, last_object):
         with suppress(ValueError):
             value = parse_json(candidate)
             if isinstance(value, dict) and ("output" in value or "tool_calls" in value):
                 return await reader.read(value)
+    if _PYTHON_REPLY.match(last_object):
+        # As text, a phrase in a tool's result would count as part of the answer.
+        raise CallError("the command printed a Python dict; print json.dumps(reply) instead")
     return await reader.read({"output": printed.removesuffix("\n").removesuffix("\r")})

@@ -33,7 +33,7 @@ class ReplyReader:
                 f'the reply has no "output" ({hint} response.output in trialbook.toml): '
                 + to_json(answer)
             )
-        if output == "" and parts.get("error"):
+        if parts.get("error") and isinstance(output, str) and not output.strip():
             raise CallError(f"the reply is an error: {to_json(parts['error'])}")
         model = _name(parts["model"]) if "model" in parts else None
         usage = read_usage(parts["usage"]) if "usage" in parts else None

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -78,6 +79,19 @@ judging = options(
         "--no-judge", "judge", flag_value=False, default=True, help="Leave rubrics ungraded."
     ),
 )
+
+
+@contextmanager
+def output_aside(as_json: bool) -> Iterator[None]:
+    """What a Python agent prints goes to standard error, and not into the report."""
+    with ExitStack() as stack:
+        if as_json:  # Its child processes write past sys.stdout, and one line spoils the object.
+            stack.callback(os.close, report := os.dup(1))
+            stack.callback(os.dup2, report, 1)
+            stack.callback(sys.stdout.flush)
+            os.dup2(2, 1)
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield
 
 
 def print_lines(lines: Iterable[str]) -> None:

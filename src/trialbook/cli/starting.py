@@ -1,6 +1,5 @@
 """`demo`, `init` and `check`."""
 
-import sys
 from typing import Any
 
 import click
@@ -42,12 +41,10 @@ def init() -> None:
 @common.json_option
 def check(as_json: bool, **arguments: Any) -> None:
     """Validate the settings and the cases, calling nothing."""
-    from contextlib import redirect_stdout
-
     from trialbook.api import checking
     from trialbook.report.check import check_lines
 
-    with redirect_stdout(sys.stderr):
+    with common.output_aside(as_json):
         result = checking.check(**arguments)
     if as_json:
         common.print_json(result)

@@ -1,14 +1,12 @@
 """Running an API call from the command line: with progress, and a tidy end on Ctrl-C."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Coroutine
-from contextlib import redirect_stdout
 from typing import Any, TypeVar
 
 import click
 
-from trialbook.cli.common import INTERRUPTED, print_runs
+from trialbook.cli.common import INTERRUPTED, output_aside, print_runs
 from trialbook.cli.publishing import publish
 from trialbook.report.progress import ShownProgress
 
@@ -20,8 +18,7 @@ MOST_CASES_SHOWN = 100
 def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **arguments: Any) -> T:
     progress = ShownProgress()
     try:
-        # What a Python agent prints must not end up in the report.
-        with redirect_stdout(sys.stderr), progress:
+        with output_aside(as_json), progress:
             return asyncio.run(function(progress=progress, **arguments))
     except KeyboardInterrupt:
         if not progress.run_ids:

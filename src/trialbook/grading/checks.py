@@ -12,6 +12,7 @@ from trialbook.grading.tool_calls import (
     first_out_of_order,
     fits,
     is_forbidden,
+    is_same_tool,
     json_equal,
     unmatched,
 )
@@ -68,7 +69,7 @@ def _tools(case: Case, trial: Trial) -> Iterator[Finding]:
         if any(is_forbidden(forbidden, call) for call in calls):
             yield f"forbidden tool called: {_shown(forbidden)}"
         elif forbidden.arguments and any(
-            call.name == forbidden.name and not isinstance(call.arguments, dict) for call in calls
+            is_same_tool(forbidden, call) and not isinstance(call.arguments, dict) for call in calls
         ):  # Arguments that cannot be read may well be the forbidden ones.
             yield _no_arguments(forbidden)
     budget = DEFAULT_TOOL_BUDGET if budget is UNSET else budget

@@ -25,13 +25,19 @@ def fits(expected: ExpectedCall, call: ToolCall) -> bool:
 
 def is_forbidden(forbidden: ExpectedCall, call: ToolCall) -> bool:
     """Like `fits`, but a doubt must not pass: order 7 is forbidden as "7" too."""
-    if forbidden.name != call.name:
+    if not is_same_tool(forbidden, call):
         return False
     given = call.arguments if isinstance(call.arguments, dict) else {}
     return all(
         name in given and json_equal(_unquoted(value), _unquoted(given[name]))
         for name, value in (forbidden.arguments or {}).items()
     )
+
+
+def is_same_tool(forbidden: ExpectedCall, call: ToolCall) -> bool:
+    """A spreadsheet capitalises `Refund`, and an agent may report its call as `refund(id=7)`."""
+    name, called = forbidden.name.lower(), call.name.strip().lower()
+    return called == name or called.startswith(f"{name}(")
 
 
 def _unquoted(value: Any) -> Any:

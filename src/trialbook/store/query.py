@@ -59,4 +59,6 @@ def _refusal(error: Exception) -> BaseException:
     message = str(error)
     if "authoriz" in message or "cannot modify" in message:
         return UsageError("only reading is allowed here: the query must be a SELECT")
-    return UsageError(f"the query failed: {message}. docs/database.md describes the views")
+    return UsageError(
+        f"the query failed: {message.rstrip('.')}. docs/database.md describes the views"
+    )

@@ -149,7 +149,7 @@ def _alternatives(value: Any) -> tuple[tuple[str, ...], ...]:
     nested = [isinstance(each, list) for each in listed]
     if any(nested) and not (all(nested) and all(listed)):
         raise ValueError("must be a list of phrases, or a list of such lists, none of them empty")
-    return tuple(map(values.phrases, listed if all(nested) else [listed]))
+    return tuple(map(_phrases, listed if all(nested) else [listed]))
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
@@ -189,13 +189,15 @@ def _forbidden_patterns(value: Any) -> tuple[str, ...]:
 
 
 def _one_a_line(value: Any) -> tuple[str, ...]:
-    """Lone text is a list of its lines, and YAML's `|` and `>` add a last line break to an item.
-
-    Taken as written, either would hardly ever be found, and so forbid nothing.
-    """
+    """Lone text is a list of its lines: whole, it would hardly ever be found."""
     if type(value) in (str, Bare) and "\n" in value.strip():
         return values.phrases([line.strip() for line in value.split("\n") if line.strip()])
-    return tuple([phrase.removesuffix("\n") for phrase in values.phrases(value)])
+    return _phrases(value)
+
+
+def _phrases(value: Any) -> tuple[str, ...]:
+    """Less the line break with which YAML's `|` and `>` end a text."""
+    return tuple([values.filled(each).removesuffix("\n") for each in values.items(value)])
 
 
 def _schema(value: Any) -> bool | dict[str, Any]:
@@ -235,7 +237,7 @@ CASE_READERS: Readers = {
     "in_order": values.flag,
     "must_not_call": _forbidden_calls,
     "max_tool_calls": _budget,
-    "must_include": values.phrases,
+    "must_include": _phrases,
     "must_include_any": _alternatives,
     "must_not_include": _forbidden_phrases,
     "must_equal": values.text,

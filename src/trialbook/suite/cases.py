@@ -140,8 +140,13 @@ def suite_files(folder: Path, kinds: Collection[Kind] = KINDS) -> list[Path]:
 
 
 def _nothing_there(path: Path, kinds: Collection[Kind]) -> str:
-    if not path.is_dir() or not suite_files(path):
-        return "no cases there; name a file of cases, or make one with `trialbook init`"
+    if not path.exists():
+        return "no cases there, as it does not exist; name a file of cases, or run `trialbook init`"
+    if not suite_files(path):
+        return (
+            "no cases there; of a folder, only cases.jsonl, cases.yaml, cases.csv and "
+            "tasks/ID.yaml are read. Name any other file, or make one with `trialbook init`"
+        )
     if "tasks" in kinds:
         return "only chat cases there, and a coding agent's preset takes tasks (tasks/ID.yaml)"
     return (

@@ -49,6 +49,7 @@ _BY_FIELD: dict[str, Schema] = {
     "must_call": _CALLS,
     "must_not_call": _CALLS,
     "max_tool_calls": _COUNT | {"type": ["integer", "null"]},
+    "must_include": _TEXTS,
     "must_not_include": _TEXTS,
     "must_include_any": _one_or_list(_TEXTS),
     "expected": {},

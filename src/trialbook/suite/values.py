@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from trialbook.records.outside_json import parse_json
-from trialbook.suite.entries import Cell, as_data
+from trialbook.suite.entries import Bare, Cell, as_data
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e15
-_BETWEEN_NAMES = re.compile("[\n,;|\uff0c\uff1b\u3001]")  # With the commas of Chinese and Japanese.
+_NAME_SEPARATORS = "\n,;|\uff0c\uff1b\u3001"  # With the commas of Chinese and Japanese.
+_BETWEEN_NAMES = re.compile(f"[{_NAME_SEPARATORS}]")
 
 
 def text(value: Any) -> str:
@@ -58,10 +59,10 @@ def phrases(value: Any) -> tuple[str, ...]:
 
 
 def names(value: Any) -> tuple[str, ...]:
-    found: list[str] = []
-    for item in items(value):
-        found += names_in(item)
-    return tuple(found)
+    """An item of a list stays whole, so that a tag can hold a comma."""
+    if type(value) in (str, Bare):
+        return tuple(names_in(value))
+    return tuple([name(item) for item in items(value, _NAME_SEPARATORS)])
 
 
 def names_in(value: Any) -> list[str]:

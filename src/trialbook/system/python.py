@@ -4,8 +4,11 @@ import asyncio
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import threading
+import traceback
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -28,20 +31,24 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
     Within a run, `refresh` is off, so that an edit does not change the rules half-way.
     """
     module_name, _, name = reference.partition(":")
-    module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
     if not (module_name and name):
         raise UsageError(f'"{reference}" is not of the form module:function')
+    if "/" in module_name:
+        module_name = os.path.relpath(root / module_name, root)
+    if module_name.startswith("../"):
+        raise UsageError(f'"{reference}" lies outside the project, {root}; name it as a module')
+    module_name = module_name.removesuffix(".py").replace("/", ".")
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
         sys.path += [str(root / "src"), str(root / "evals")]
     try:
-        found: Any = importlib.import_module(module_name)
+        found: Any = _imported(module_name)
         if refresh:
             _refresh(found)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise UsageError(f'cannot import "{module_name}": {describe(error)}') from error
+        raise UsageError(f'cannot import "{module_name}": {_located(error)}') from error
     for part in name.split("."):
         if not hasattr(found, part):
             public = (each for each in dir(found) if not each.startswith("_"))
@@ -51,6 +58,32 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
         raise UsageError(f'"{reference}" is not a function')
     function: Callable[..., Any] = found
     return function
+
+
+def _imported(module_name: str) -> ModuleType:
+    try:
+        return importlib.import_module(module_name)
+    except RuntimeError as error:
+        if "event loop" not in str(error):
+            raise
+        with warnings.catch_warnings(action="ignore"):  # Of the coroutine that never ran.
+            traceback.clear_frames(error.__traceback__)
+    # It runs a loop of its own as it loads, say to list an MCP server's tools, and ours is running.
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(importlib.import_module, module_name).result()
+
+
+def _located(error: BaseException) -> str:
+    """What a user's code raised, and the last line of their own that it passed through."""
+    libraries = (str(Path(os.__file__).parent), str(Path(__file__).parents[1]), "<")
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if not file.startswith(libraries) and "-packages/" not in file:
+            place = f" (at {Path(file).name}:{line})"
+    return describe(error) + place
 
 
 def _refresh(module: ModuleType) -> None:
@@ -91,7 +124,7 @@ async def call_function(function: Callable[..., Any], *args: object, **kwargs: o
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
-        raise CallError(describe(error)) from error
+        raise CallError(_located(error)) from error
 
 
 def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:

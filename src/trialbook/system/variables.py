@@ -1,4 +1,4 @@
-"""`${VAR}` in settings. Every value that is read this way is treated as a secret."""
+"""`${VAR}` in settings. A value that is read this way is treated as a secret."""
 
 import os
 import re
@@ -11,6 +11,9 @@ from trialbook.redaction.secrets import Secrets
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 _KEY_VARIABLE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$")
+
+# Masked, a reply's model or version would be the same in every run, and hide the change.
+_NO_SECRET = re.compile(r"HOME|PWD|PATH|USER|TMPDIR|(\w+_)?(MODEL(_NAME|_ID)?|VERSION|SHA|COMMIT)")
 
 
 def provider_secrets() -> Secrets:
@@ -39,7 +42,7 @@ class Variables:
             value = self.own.get(name) or os.environ.get(name, "").strip()
             if not value and default is None:
                 raise NotSetError(f"{self.where} needs the variable {name}, which is not set")
-            if secret:
+            if secret and not _NO_SECRET.fullmatch(name):
                 self.secrets.add(value)
             return value or default
 
@@ -65,7 +68,7 @@ class Variables:
             pass
         written = self.secrets.mask_text(text)
         raise UsageError(
-            f'{self.where}: "{written}" must be an address like http://localhost:8000/'
+            f'{self.where}: "{written}" must be an address that starts with http:// or https://'
         )
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
@@ -81,6 +84,6 @@ class Variables:
     def shell_line(self, line: str) -> str:
         """Left for the shell to expand, so that no value can become part of the command."""
         for name in re.findall(r"\$\{?([A-Za-z_]\w*)", line):
-            if name not in ("HOME", "PWD", "PATH", "USER", "TMPDIR"):
+            if not _NO_SECRET.fullmatch(name):
                 self.secrets.add(os.environ.get(name, "").strip())
         return line
