@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-AWKWARD = "re: $(touch hacked) it's"
+AWKWARD = "re: $(touch hacked), it's"
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def _field(name: str, ctx: click.Context) -> Iterator[str]:
                 fields = entry.fields if isinstance(entry.fields, dict) else {}
                 for written, value in fields.items():
                     if written == name or field_name(written) == name:
-                        yield from values.names(value)
+                        yield from [values.name(value)] if name == "id" else values.names(value)
 
 
 def _agents(ctx: click.Context) -> Iterable[str]:
