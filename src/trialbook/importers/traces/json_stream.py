@@ -1,7 +1,7 @@
 """JSON values one after another, with only a window of the file in memory.
 
-Python's own parser reads each value. Streaming parsers are several times slower from Python, and
-refuse what real exports hold: NaN, and whole numbers beyond 64 bits.
+Python's own parser reads each value. A streaming parser such as ijson is slower, and refuses what
+real exports hold: NaN, whole numbers beyond 64 bits, and half a surrogate pair.
 """
 
 import codecs
@@ -27,7 +27,8 @@ _ENDS_EARLY = "the file ends in the middle of a record; export it again"
 _decoder = JSONDecoder()
 
 
-def parse_json_at(text: str, start: int) -> tuple[Any, int]:
+def _value_at(text: str, start: int) -> tuple[Any, int]:
+    """The value and its end. It is parsed again, to be made safe like all outside JSON."""
     try:
         _, end = _decoder.raw_decode(text, start)
     except RecursionError:
@@ -60,7 +61,7 @@ class JsonStream:
         """The next value, or TOO_LONG if it runs past the window, in which case it stays unread."""
         self.peek()
         try:
-            value, self._at = parse_json_at(self._text, self._at)
+            value, self._at = _value_at(self._text, self._at)
         except JSONDecodeError as error:
             is_cut = error.msg.startswith("Unterminated") or _CUT_TOKEN.match(self._text, error.pos)
             if is_cut and not self._holds_the_end:
