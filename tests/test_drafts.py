@@ -139,6 +139,12 @@ def test_accepted_drafts_run_and_can_fail(project, agent):
     assert project.trial()["status"] == "fail"
 
 
+def test_a_tools_name_with_a_comma_stays_one_tool(project, agent):
+    imported(project, chat("t", "Refund me", "Done.", "Find, then pay"), options=["--accept"])
+    agent.answer = lambda request: reply("ok", "Find, then pay")
+    assert project.trial()["status"] == "pass"
+
+
 def test_the_walk_through_accepts_rejects_and_skips(project, agent):
     logs = [REFUND, HOURS, chat("t3", "Any jobs?"), chat("t4", "Got milk?")]
     imported(project, *logs)

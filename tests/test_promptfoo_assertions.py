@@ -73,6 +73,7 @@ def status(answer):
         ([a("trajectory:tool-used", {"name": "find", "min": 2})],
          reply("", FIND, FIND), reply("", FIND)),
         ([a("not-trajectory:tool-used", ["refund"])], reply("", FIND), reply("", REFUND)),
+        ([a("not-trajectory:tool-used", "Pay back")], reply("", FIND), reply("", "Pay back")),
         ([a("trajectory:tool-sequence", {"steps": ["find", "refund"], "mode": "exact"})],
          reply("", FIND, REFUND), reply("", FIND, FIND, REFUND)),
         ([a("trajectory:tool-used", "refund"), a("trajectory:tool-sequence", ["find", "refund"]),

@@ -36,6 +36,19 @@ def parse_json(text: str, *, strict: bool = False) -> Any:
         value = (_strict if strict else _lenient).decode(text)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
+    return _made_safe(value, text)
+
+
+def parse_json_at(text: str, start: int) -> tuple[Any, int]:
+    """Like `parse_json`, for the value that begins at `start`. Also returns where it ends."""
+    try:
+        value, end = _lenient.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    return _made_safe(value, text[start:end]), end
+
+
+def _made_safe(value: Any, text: str) -> Any:
     if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING:
         _refuse_deep_nesting(value)
     if _SURROGATE_ESCAPE.search(text):

@@ -95,12 +95,17 @@ def _plain(case: Case | Mapping[str, Any]) -> Any:
 def case_fields(case: Case) -> Fields:
     """A case as a person would type it, with its metadata out of the way at the end."""
     fields: Fields = _plain(case)
-    for key in fields.keys() & {"must_call", "must_not_call"}:
-        fields[key] = [_shortest(call) for call in fields[key]]
-    return dict(sorted(fields.items(), key=lambda field: field[0] == "metadata"))
+    return dict(sorted(with_calls_as_typed(fields).items(), key=lambda each: each[0] == "metadata"))
 
 
-def _shortest(call: Fields) -> Any:
+def with_calls_as_typed(fields: Fields) -> Fields:
+    """A tool's name stands alone only where it cannot be taken for a list of names."""
+    keys = fields.keys() & {"must_call", "must_not_call"}
+    return fields | {key: [_shortest(call) for call in fields[key]] for key in keys}
+
+
+def _shortest(call: str | Fields) -> Any:
+    call = {"name": call} if isinstance(call, str) else call
     is_plain = "arguments" not in call and PLAIN_TOOL_NAME.fullmatch(call["name"])
     return call["name"] if is_plain else call
 

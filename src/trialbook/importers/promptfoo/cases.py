@@ -14,7 +14,7 @@ from trialbook.importers.promptfoo.templates import Renderer, printed
 from trialbook.importers.promptfoo.tests import Test, refuse_too_many, variable_sets
 from trialbook.records.base import digest
 from trialbook.records.redaction import RedactionSettings
-from trialbook.suite.appending import readable_id
+from trialbook.suite.appending import readable_id, with_calls_as_typed
 
 _USED = ("description", "vars", "assert", "threshold", "metadata", "options", "prompts")
 _USED_OPTIONS = (
@@ -112,7 +112,7 @@ class CaseMaker:
             "input": redactor.given,
             # promptfoo has no budget of tool calls, so our default would be a new check.
             "max_tool_calls": None,
-            **checks.fields,
+            **with_calls_as_typed(checks.fields),
             "missing_checks": missing,
         }
 

@@ -13,6 +13,7 @@ from trialbook.importers.promptfoo.merging import merged
 from trialbook.importers.promptfoo.templates import Renderer, map_text, printed
 from trialbook.records.errors import UsageError, unknown
 from trialbook.records.limits import clip
+from trialbook.suite.appending import with_calls_as_typed
 from trialbook.suite.case_fields import read_case
 
 _KNOWN_KEYS = (
@@ -85,7 +86,7 @@ class Checks:
             fields, difference = self._carried(entry, options)
             clean = {name: self._redactor.field(name, value) for name, value in fields.items()}
             joined = merged(self.fields, clean)
-            read_case({"id": "-", "input": "", **clean})
+            read_case({"id": "-", "input": "", **with_calls_as_typed(clean)})
             if joined.get("min_words", 0) > joined.get("max_words", float("inf")):
                 raise NoCounterpartError("it contradicts another word-count")
         except (ValueError, UsageError) as error:

@@ -14,7 +14,7 @@ from trialbook.records.limits import MAX_EXPECTED_CALLS, MAX_TURNS, clip
 from trialbook.records.redaction import RedactionSettings
 from trialbook.redaction.personal import Redactor
 from trialbook.redaction.secrets import Secrets, without_credentials
-from trialbook.suite.appending import readable_id
+from trialbook.suite.appending import readable_id, with_calls_as_typed
 from trialbook.suite.drafts import trace_key
 
 Draft = dict[str, Any]
@@ -102,7 +102,7 @@ class Drafter:
         redactor = Redactor(self._settings)
         words = self._redacted(conversation, redactor)
         self.redacted.update(redactor.replaced)
-        checks = _checks(conversation, words)
+        checks = with_calls_as_typed(_checks(conversation, words))
         usage = conversation.usage
         noted_answer = None if "expected" in checks else words.answer
         facts = {

@@ -8,11 +8,11 @@ import codecs
 import re
 from collections.abc import Iterator
 from io import BufferedIOBase
-from json import JSONDecodeError, JSONDecoder
+from json import JSONDecodeError
 from typing import Any
 
 from trialbook.records.errors import UsageError
-from trialbook.records.outside_json import TOO_DEEP, parse_json
+from trialbook.records.outside_json import parse_json_at
 
 MAX_RECORD_CHARS = 256_000_000
 TOO_LONG = object()
@@ -22,18 +22,6 @@ _WINDOW = 500_000
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _CUT_TOKEN = re.compile(r"[\w\\.+-]*\s*\Z")
 _ENDS_EARLY = "the file ends in the middle of a record; export it again"
-
-
-_decoder = JSONDecoder()
-
-
-def _value_at(text: str, start: int) -> tuple[Any, int]:
-    """The value and its end. It is parsed again, to be made safe like all outside JSON."""
-    try:
-        _, end = _decoder.raw_decode(text, start)
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    return parse_json(text[start:end]), end
 
 
 class JsonStream:
@@ -61,7 +49,7 @@ class JsonStream:
         """The next value, or TOO_LONG if it runs past the window, in which case it stays unread."""
         self.peek()
         try:
-            value, self._at = _value_at(self._text, self._at)
+            value, self._at = parse_json_at(self._text, self._at)
         except JSONDecodeError as error:
             is_cut = error.msg.startswith("Unterminated") or _CUT_TOKEN.match(self._text, error.pos)
             if is_cut and not self._holds_the_end:
