@@ -212,8 +212,7 @@ def test_a_sheet_of_tests_is_read_as_people_save_it(project, saved):
     project.write("tests.csv", saved)
     _, (first, second, third) = imported(project, {"prompts": "{{question}}", "tests": "tests.csv"})
     assert (first["must_include_any"], first["max_seconds"]) == ([["Paris", "a,b"]], 0.8)
-    assert (first["metadata"]["tags"], first["id"][:7]) == (["x", "y,z"], "capital")
-    assert first["tags"] == ["x", "y", "z"]
+    assert (first["tags"], first["id"][:7]) == (["x", "y,z"], "capital")
     assert (second["must_equal"], second["must_not_include"]) == ("Note: 2", ["sorry"])
     assert third["rubric"] == ["Gives a reason"]
     assert third["missing_checks"] == ["javascript: output.length > 3"]
