@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from sqlite3 import Connection
 from statistics import fmean, median
+from typing import NamedTuple
 
 import msgspec
 
@@ -56,18 +57,27 @@ class Reliability(msgspec.Struct, frozen=True):
     mttr: Mttr
 
 
-def reliability_of(
-    db: Connection, newest_first: Sequence[StoredRun], case_id: str | None = None
-) -> Reliability:
+class Observed(NamedTuple):
+    """A run's counts: of all its cases, or of the one at `position`."""
+
+    stored: StoredRun
+    cases: Sequence[CaseCounts]
+    position: int | None = None
+
+
+def reliability_of(db: Connection, newest_first: Sequence[StoredRun], case_id: str) -> Reliability:
+    observed = []
+    for stored in newest_first:
+        if held := runs.planned_case(db, stored, case_id):
+            position, _ = held
+            observed.append(Observed(stored, counts.case_counts(db, stored, position), position))
+    return reliability_in(db, observed)
+
+
+def reliability_in(db: Connection, newest_first: Sequence[Observed]) -> Reliability:
     totals: Counter[str] = Counter()
     episodes = _Episodes()
-    for stored in reversed(newest_first):
-        position = None
-        if case_id is not None:
-            if (held := runs.planned_case(db, stored, case_id)) is None:
-                continue
-            position = held[0]
-        cases = counts.case_counts(db, stored, position)
+    for stored, cases, position in reversed(newest_first):
         for figure in ("passes", "failures", "ungraded"):
             totals[figure] += sum(getattr(case, figure) for case in cases)
         if stepped := counts.steps_and_failures(db, stored, position):

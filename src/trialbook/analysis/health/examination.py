@@ -13,7 +13,7 @@ from trialbook.analysis.health.findings import AgentHealth, Finding, Health, Kin
 from trialbook.analysis.health.growth import growth
 from trialbook.analysis.health.judge import judge_findings, uncalibrated
 from trialbook.analysis.health.window import Counted, is_whole, present_forms
-from trialbook.analysis.reliability import reliability_of
+from trialbook.analysis.reliability import Observed, reliability_in
 from trialbook.records.case import PlannedCase
 from trialbook.stats.paired import detectable_drop, trial_variance
 
@@ -89,7 +89,7 @@ def _figures(db: Connection, own: Sequence[Counted], latest: Counted) -> AgentHe
         smallest_detectable_drop=detectable_drop(*_size(latest)),
         flaky_share=fmean(map(bool, flips)) if flips else None,
         flip_rate=fmean(flips) if flips else None,
-        reliability=reliability_of(db, [each.stored for each in own]),
+        reliability=reliability_in(db, [Observed(each.stored, each.cases) for each in own]),
     )
 
 
