@@ -24,7 +24,8 @@ def test_every_wrong_setting_is_reported_with_its_line(project):
         ("url = http://x/", "trialbook.toml:2: not valid TOML"),
         ('url =\xa0"http://x/"', "no-break space"),
         ('model = "m"', "give exactly one of url"),
-        ('url = "localhost:8000"', "starts with http://"),
+        ('url = "localhost:8000"', '"localhost:8000" must be an address that starts with http://'),
+        ('url = "http://127.0.0.1:1/"\nheaders = { Key = "Bearer $PATH" }', "write ${PATH}"),
         ('url = "${NOT_SET}"', "needs the variable NOT_SET"),
         ('url = ""', "must not be empty"),
         ('command = " "', "must not be empty"),
@@ -91,3 +92,19 @@ def test_check_calls_nothing_unless_asked_and_then_stores_nothing(project, agent
     assert '| {"answer": "ok"}' in shown
     assert "set response.output" in shown
     assert not (project.root / "evals/results.db").exists()
+
+
+def test_check_finds_a_watched_pattern_that_matches_nothing(project):
+    project.cases({"id": "a", "input": "x", "must_include": "x"})
+    project.settings('[agents.a]\ncommand = "cat"\nwatch.prompt = { files = "promt.md" }')
+
+    assert 'no file matches "promt.md"' in project.refusal("check")
+
+
+def test_an_argument_that_is_not_utf8_is_refused(project):
+    project.cases({"id": "a", "input": "x", "must_include": "x"})
+
+    process = project.spawn("run", "--agent", "cmd:echo caf\udce9")
+
+    assert "not UTF-8" in process.communicate(timeout=60)[1]
+    assert process.returncode == 2

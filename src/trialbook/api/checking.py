@@ -18,6 +18,7 @@ from trialbook.api.preparing import prepare
 from trialbook.engine.session import Session
 from trialbook.grading.checks import run_checks, verdict_from
 from trialbook.grading.custom import run_custom_checks
+from trialbook.provenance.watch import take_snapshots
 from trialbook.records.case import Case, PlannedCase
 from trialbook.records.errors import NotSetError, Problems, RunStopped, UsageError
 from trialbook.records.limits import MAX_RAW_VERDICT_CHARS
@@ -58,6 +59,7 @@ async def acheck(
         for spec in specs or ([] if tasks and not (agent or call) else [agent]):
             with problems.gathered():
                 setups.append(session.choose_agent(spec, None))
+                await _find_watched_files(setups[-1])
                 if coding and setups[-1].coder:
                     await session.coding.open((), sandbox=sandbox)
                     await session.coding.require(setups[-1])
@@ -86,6 +88,13 @@ async def acheck(
             tasks=len(coding),
             proofs=await session.coding.prove(coding, options.concurrency) if tasks else [],
         )
+
+
+async def _find_watched_files(setup: AgentSetup) -> None:
+    """Other watched things cost a call, and `start` may be what writes the files."""
+    if not setup.launch:
+        of_files = {name: watch for name, watch in setup.watch.items() if watch.files}
+        await take_snapshots(of_files, setup.folder, setup.variables)
 
 
 async def _sample(

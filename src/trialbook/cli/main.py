@@ -110,6 +110,11 @@ def main() -> None:
     # A CI job's cancellation ends a run as Ctrl-C does, also in a shell's background job.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for argument in sys.argv[1:]:
+        # Python keeps bytes that it cannot decode as these, which no record can hold.
+        if any("\udc80" <= character <= "\udcff" for character in argument):
+            _explain([f"an argument is not UTF-8, or the locale is not: {argument}"])
+            sys.exit(2)
     try:
         cli(prog_name="trialbook")
     finally:

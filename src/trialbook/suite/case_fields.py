@@ -16,11 +16,12 @@ Readers = Mapping[str, Callable[[Any], Any]]
 
 # Any other name is written as {"name": …}, so that it is not taken for a list or a pattern.
 PLAIN_TOOL_NAME = re.compile(r"[\w.:/@-]+")
-_LIST_OR_PATTERN = re.compile(r"[,;|*\n]")
+# Few suites need the patterns below, so they are compiled on first use and not at start-up.
+_LIST_OR_WILDCARD = r"[,;|*\n]"
 # A list as Python or JSON prints it, quoted phrases between commas, or words between bars.
-_LIST_AS_TEXT = re.compile(r"""^\s*\[\s*["'].*["']\s*\]\s*$|^["'].*["'], ?["']|\w ?\| ?\w""")
-_JAVASCRIPT_PATTERN = re.compile(r"/.+/(?:g?im?|gm?|ig)")
-_SURELY_VALID_PATTERN = re.compile(r"(?:[^\\*+?{\[()]|\\\W)*+")
+_LIST_AS_TEXT = r"""^\s*\[\s*["'].*["']\s*\]\s*$|^["'].*["'], ?["']|\w ?\| ?\w"""
+_JAVASCRIPT_PATTERN = r"/.+/(?:g?im?|gm?|ig)"
+_SURELY_VALID_PATTERN = r"(?:[^\\*+?{\[()]|\\\W)*+"
 
 
 def read_case(fields: Any) -> Case:
@@ -120,7 +121,7 @@ def _forbidden_calls(value: Any) -> tuple[ExpectedCall, ...]:
         if PLAIN_TOOL_NAME.fullmatch(call.name):
             continue
         spelt_out = [_call(item) for item in values.items(value) if isinstance(item, dict)]
-        if call not in spelt_out or _LIST_OR_PATTERN.search(call.name):
+        if call not in spelt_out or re.search(_LIST_OR_WILDCARD, call.name):
             raise ValueError(
                 f'holds "{call.name}", which is no tool\'s name and would forbid nothing; list '
                 'whole names, as in ["a", {"name": "Look up", "arguments": {"id": 7}}], '
@@ -156,12 +157,12 @@ def _patterns(value: Any) -> tuple[str, ...]:
     # Within double quotes, JSON and YAML read the word boundary \b as a backspace.
     patterns = tuple(each.replace("\b", r"\b") for each in values.phrases(value))
     for pattern in patterns:
-        if _JAVASCRIPT_PATTERN.fullmatch(pattern):
+        if re.fullmatch(_JAVASCRIPT_PATTERN, pattern):
             raise ValueError(
                 f"holds {pattern}, whose slashes and flags would be searched for too; "
                 "leave them out, and start with (?i) to ignore letter case"
             )
-        if _SURELY_VALID_PATTERN.fullmatch(pattern):
+        if re.fullmatch(_SURELY_VALID_PATTERN, pattern):
             continue  # Compiling takes long.
         import regex
 
@@ -174,8 +175,9 @@ def _patterns(value: Any) -> tuple[str, ...]:
 
 def _forbidden_phrases(value: Any) -> tuple[str, ...]:
     phrases = _one_a_line(value)
-    if isinstance(value, str) and isinstance(values.data(value), str):
-        for phrase in filter(_LIST_AS_TEXT.search, phrases):
+    is_lone_text = isinstance(value, str) and isinstance(values.data(value), str)
+    for phrase in phrases:
+        if is_lone_text and re.search(_LIST_AS_TEXT, phrase):
             raise ValueError(
                 f"holds {phrase}, which as one phrase would hardly ever be found; write a list, "
                 'as in ["a", "b"], or ["a|b"] if it is one phrase'

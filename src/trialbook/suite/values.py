@@ -9,7 +9,7 @@ from trialbook.suite.entries import Bare, Cell, as_data
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e15
 _NAME_SEPARATORS = "\n,;|\uff0c\uff1b\u3001"  # With the commas of Chinese and Japanese.
-_BETWEEN_NAMES = re.compile(f"[{_NAME_SEPARATORS}]")
+_ANY_NAME_SEPARATOR = frozenset(_NAME_SEPARATORS)
 
 
 def text(value: Any) -> str:
@@ -50,8 +50,12 @@ def items(value: Any, separators: str = "\n") -> list[Any]:
     if type(value) is not Cell:
         return [value]
     if isinstance(read := data(value), str):
-        return [item.strip() for item in re.split(f"[{separators}]", read) if item.strip()]
+        return _split(read, separators)
     return items(read)
+
+
+def _split(written: str, separators: str) -> list[str]:
+    return [item.strip() for item in re.split(f"[{separators}]", written) if item.strip()]
 
 
 def phrases(value: Any) -> tuple[str, ...]:
@@ -68,9 +72,9 @@ def names(value: Any) -> tuple[str, ...]:
 def names_in(value: Any) -> list[str]:
     """`a, b` is two names in every format: as one name it would select or forbid nothing."""
     written = name(value)
-    if not _BETWEEN_NAMES.search(written):
+    if _ANY_NAME_SEPARATOR.isdisjoint(written):
         return [written]
-    if found := [part.strip() for part in _BETWEEN_NAMES.split(written) if part.strip()]:
+    if found := _split(written, _NAME_SEPARATORS):
         return found
     raise ValueError("must not be empty")
 

@@ -13,7 +13,11 @@ _PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 _KEY_VARIABLE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$")
 
 # Masked, a reply's model or version would be the same in every run, and hide the change.
-_NO_SECRET = re.compile(r"HOME|PWD|PATH|USER|TMPDIR|(\w+_)?(MODEL(_NAME|_ID)?|VERSION|SHA|COMMIT)")
+_LABELS = ("_MODEL", "_MODEL_NAME", "_MODEL_ID", "_VERSION", "_SHA", "_COMMIT")
+
+
+def _may_be_secret(name: str) -> bool:
+    return not (name in ("HOME", "PWD", "PATH", "USER", "TMPDIR") or f"_{name}".endswith(_LABELS))
 
 
 def provider_secrets() -> Secrets:
@@ -42,7 +46,7 @@ class Variables:
             value = self.own.get(name) or os.environ.get(name, "").strip()
             if not value and default is None:
                 raise NotSetError(f"{self.where} needs the variable {name}, which is not set")
-            if secret and not _NO_SECRET.fullmatch(name):
+            if secret and _may_be_secret(name):
                 self.secrets.add(value)
             return value or default
 
@@ -58,8 +62,10 @@ class Variables:
     def url(self, text: str, *, secret: bool = True) -> str:
         from urllib.parse import urlsplit
 
+        self._refuse_bare_variable(text)
         url = self.expand(text, secret=secret).strip()
-        self.secrets.add(url)
+        if "@" in url or "?" in url:  # Only these can bring credentials.
+            self.secrets.add(url)
         try:
             parts = urlsplit(url)
             if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -74,6 +80,7 @@ class Variables:
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         expanded = {name: self.expand(value) for name, value in headers.items()}
         for name, value in expanded.items():
+            self._refuse_bare_variable(headers[name])
             self.secrets.add_header(name, value)
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A) or not value.isprintable():
                 raise UsageError(
@@ -84,6 +91,12 @@ class Variables:
     def shell_line(self, line: str) -> str:
         """Left for the shell to expand, so that no value can become part of the command."""
         for name in re.findall(r"\$\{?([A-Za-z_]\w*)", line):
-            if not _NO_SECRET.fullmatch(name):
+            if _may_be_secret(name):
                 self.secrets.add(os.environ.get(name, "").strip())
         return line
+
+    def _refuse_bare_variable(self, text: str) -> None:
+        """`$TOKEN` is expanded in a shell line, so people expect the same elsewhere."""
+        for name in re.findall(r"\$([A-Z]\w+)", text) if "$" in text else ():
+            if name in os.environ or name in self.own:
+                raise UsageError(f"{self.where}: write ${{{name}}}, or ${name} is sent as it is")
