@@ -28,7 +28,7 @@ Check = Callable[[Case, Trial], Iterator[Finding]]
 
 _PASSED = Verdict("pass", "all checks passed")
 _STRAIGHT_QUOTES = str.maketrans("‘’‚‛ʼ′“”„‟", "''''''\"\"\"\"")  # noqa: RUF001
-_CITATION = re.compile(r"https?://\S|\]\([^\s()]+\)|\[\^?[1-9]\d*(?:[,\u2013-] ?\d+)*\]")
+_CITATION = r"https?://\S|\]\([^\s()]+\)|\[\^?[1-9]\d*(?:[,\u2013-] ?\d+)*\]"
 
 
 def run_checks(case: Case, trial: Trial) -> list[Finding]:
@@ -182,7 +182,7 @@ def _citations(case: Case, trial: Trial) -> Iterator[Finding]:
         return
     reply = trial.replies[-1]
     if case.must_cite is True:
-        if not reply.sources and not _CITATION.search(reply.output):
+        if not reply.sources and not re.search(_CITATION, reply.output):
             yield "no source cited"
         return
     listed = (each if isinstance(each, str) else to_json(each) for each in reply.sources)

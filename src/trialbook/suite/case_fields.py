@@ -174,10 +174,10 @@ def _patterns(value: Any) -> tuple[str, ...]:
 
 
 def _forbidden_phrases(value: Any) -> tuple[str, ...]:
-    phrases = _one_a_line(value)
-    is_lone_text = isinstance(value, str) and isinstance(values.data(value), str)
-    for phrase in phrases:
-        if is_lone_text and re.search(_LIST_AS_TEXT, phrase):
+    if not isinstance(value, str) or not isinstance(values.data(value), str):
+        return _phrases(value)
+    for phrase in (phrases := _one_a_line(value)):
+        if re.search(_LIST_AS_TEXT, phrase):
             raise ValueError(
                 f"holds {phrase}, which as one phrase would hardly ever be found; write a list, "
                 'as in ["a", "b"], or ["a|b"] if it is one phrase'

@@ -39,14 +39,15 @@ def load_cases(
     tasks = None
     for path, file, entry in _entries(sources or [root / "evals"], kinds, problems):
         line, fields, problem = entry
-        if tasks is None and _is_task(path, fields):
+        is_task = _is_task(path, fields)
+        if is_task and tasks is None:
             from trialbook.suite.tasks import TaskReader
 
             tasks = TaskReader(root)
         try:
             if problem:
                 raise UsageError(problem)
-            if tasks and _is_task(path, fields):
+            if is_task and tasks:
                 case = tasks.read(fields, path or root / "evals" / "tasks" / "task.yaml")
             else:
                 case = read_case(fields)

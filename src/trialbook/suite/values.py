@@ -9,7 +9,6 @@ from trialbook.suite.entries import Bare, Cell, as_data
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LARGEST = 1e15
 _NAME_SEPARATORS = "\n,;|\uff0c\uff1b\u3001"  # With the commas of Chinese and Japanese.
-_ANY_NAME_SEPARATOR = frozenset(_NAME_SEPARATORS)
 
 
 def text(value: Any) -> str:
@@ -71,10 +70,9 @@ def names(value: Any) -> tuple[str, ...]:
 
 def names_in(value: Any) -> list[str]:
     """`a, b` is two names in every format: as one name it would select or forbid nothing."""
-    written = name(value)
-    if _ANY_NAME_SEPARATOR.isdisjoint(written):
-        return [written]
-    if found := _split(written, _NAME_SEPARATORS):
+    if isinstance(value, str) and value.replace("-", "_").isidentifier():  # Most names: no search.
+        return [str(value)]
+    if found := _split(text(value), _NAME_SEPARATORS):
         return found
     raise ValueError("must not be empty")
 
