@@ -167,6 +167,11 @@ def test_limits_are_counted_from_the_diff(calc, limits, script, reason):
     assert reason in attempt(calc, script)["reason"]
 
 
+def test_an_archive_has_no_lines(calc):
+    write_task(calc, check="test -s a.gz", limits={"max_changed_lines": 3})
+    assert attempt(calc, "seq 90000 | gzip > a.gz")["status"] == "pass"
+
+
 def test_each_agent_gets_what_it_can_take_and_the_run_says_what_it_left(calc, agent):
     write_task(calc, check="true")
     calc.cases(CHAT)

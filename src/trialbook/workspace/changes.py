@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from trialbook.workspace.cache import make_readable
@@ -25,7 +26,8 @@ def touched_paths(state: State, place: Place) -> list[str]:
     found = set(_Walk(state, place).folder("", whole=place.below is None))
     if place.below is None:
         found -= set(state.moving)
-    untracked = [path for path in found if path not in state.tracked and _askable(state, path)]
+    askable = cache(partial(_askable, state))
+    untracked = [path for path in found - state.tracked if askable(path.rpartition("/")[0])]
     if untracked:
         # The leading "./" keeps a name that starts with a colon from being read as a pattern.
         asked = joined_paths(f"./{path}" for path in untracked)
@@ -35,9 +37,10 @@ def touched_paths(state: State, place: Place) -> list[str]:
     return sorted(found)
 
 
-def _askable(state: State, path: str) -> bool:
+def _askable(state: State, folder: str) -> bool:
     """Git refuses to look behind a link."""
-    return not any((state.tree / each).is_symlink() for each in PurePosixPath(path).parents[:-1])
+    path = PurePosixPath(folder)
+    return not any((state.tree / each).is_symlink() for each in (path, *path.parents))
 
 
 class _Walk:

@@ -119,4 +119,7 @@ def _literal(path: str) -> str:
 
 
 def _lines(file: File | None) -> int:
-    return file.content.count(b"\n") if file else 0
+    """An image or an archive has none. One stray byte does not make a text either."""
+    if file is None or file.text.count("\N{REPLACEMENT CHARACTER}") > len(file.content) / 10:
+        return 0
+    return file.content.count(b"\n")
