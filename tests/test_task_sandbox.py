@@ -122,6 +122,18 @@ def test_an_editable_install_of_the_project_finds_the_workspaces_code(quick, mon
     assert attempt(quick, f"{FIX}; touch new.py; ! test -e {quick.root}/evals")["status"] == "pass"
 
 
+def test_an_editable_install_of_another_checkout_gives_nothing_away(quick, tmp_path, monkeypatch):
+    quick.write("calc.py", "def add(a, b): return a + b\n")
+    quick.commit("The fix, and the evals")
+    quick.git("clone", ".", str(other := tmp_path / "other"))
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", other / ".venv"], check=True)
+    (next(other.glob(".venv/lib/*/site-packages")) / "calc.pth").write_text(f"{other}\n")
+    monkeypatch.setenv("PATH", f"{other}/.venv/bin{os.pathsep}{os.environ['PATH']}")
+    write_task(quick, check="cd / && python -c 'import calc; assert calc.add(1, 1) == 2'")
+    assert attempt(quick, f"! test -e {other}/evals")["status"] == "fail"
+    assert attempt(quick, FIX)["status"] == "pass"
+
+
 def test_the_agent_has_the_network_and_the_checks_only_if_asked(quick, serve):
     port = serve(lambda request: {}).url.rpartition(":")[2]
     connect = f"python -c 'import socket; socket.create_connection((\"127.0.0.1\", {port}))'"

@@ -116,7 +116,7 @@ class Bubblewrap:
 
     def _programs_for(self, task: Task) -> Programs:
         if task.repo not in self._programs:
-            self._programs[task.repo] = find_programs([*self._private, Path(task.repo)])
+            self._programs[task.repo] = find_programs(self._private, task)
         return self._programs[task.repo]
 
     def _shown_and_hidden(self, place: Place, access: Access) -> Iterator[_Option]:
@@ -125,7 +125,8 @@ class Bubblewrap:
         repo = Path(task.repo)
         certificates = certificate_paths() if access.network else []
         wanted = {*programs.shown, *certificates, *access.paths}
-        private = {*self._private, repo, repo / ".git", Path(task.folder).parent} - wanted
+        private = {*self._private, repo, repo / ".git", Path(task.folder).parent}
+        private = (private | programs.checkouts) - wanted
         is_shown = dict.fromkeys((*SYSTEM, *self._settings), True)
         for path in sorted(each for each in wanted | private if each.exists()):
             was_shown = next(
@@ -140,12 +141,12 @@ class Bubblewrap:
                 yield "--ro-bind", path, path
             elif path in private and was_shown:
                 yield ("--tmpfs", path) if path.is_dir() else ("--bind", "/dev/null", path)
-        if any(each.is_relative_to(repo) for each in programs.editable) and repo not in wanted:
-            # `pip install -e` of the project itself must find the workspace's code.
+        # `pip install -e` of the project itself must find the workspace's code.
+        for checkout in programs.checkouts - wanted:
             trees = (place.state / "workspace", place.folder / "workspace")
             for name in {entry.name for tree in trees for entry in tree.iterdir()}:
-                if not any(is_within(path, [repo / name]) for path in wanted):
-                    yield "--symlink", f"/workspace/{name}", repo / name
+                if not any(is_within(path, [checkout / name]) for path in wanted):
+                    yield "--symlink", f"/workspace/{name}", checkout / name
 
     def _installation(self, place: Place, path: Path, installs: bool) -> _Option:
         """What `setup` installs goes into a layer of the state, and the machine stays as it is."""

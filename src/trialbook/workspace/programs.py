@@ -7,36 +7,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from trialbook.records.task import Task
+from trialbook.system.git import commit_of, repository_of
+
 SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")))
 _EDITABLE_FILES = ("*.pth", "__editable__*.py", "*.egg-link")
 
 
 class Programs(NamedTuple):
-    """`installations` can take packages. `editable` lists the folders that they import from.
-    `aliases` are paths that lead to one of them through a link."""
+    """`installations` can take packages, and `aliases` lead to them through links. `checkouts`
+    are those of the task's project that an editable install imports from."""
 
     path: list[Path]
     installations: list[Path]
-    others: list[Path]
-    editable: list[Path]
     aliases: set[Path]
+    others: list[Path]
+    checkouts: set[Path]
 
     @property
     def shown(self) -> list[Path]:
-        return [*self.installations, *self.others, *self.aliases]
+        return [*self.installations, *self.aliases, *self.others]
 
 
-def find_programs(private: Sequence[Path]) -> Programs:
+def find_programs(private: Sequence[Path], task: Task | None = None) -> Programs:
     """No folder that holds a private one is shown, and of a repository only its environments."""
     entries = dict.fromkeys(map(Path, os.environ.get("PATH", "").split(os.pathsep)))
     path = [each for each in entries if each.is_absolute() and each.is_dir()]
-    finder = _Finder(private)
+    finder = _Finder([*private, Path(task.repo)] if task else private)
     for folder in path:
         finder.add_folder(folder)
     installations = outermost(finder.installations)
-    editable = sorted(set(_editable_folders(finder.installations)))
-    others = [*finder.others, *filter(finder.may_show, editable)]
-    return Programs(path, installations, outermost(others, installations), editable, finder.aliases)
+    editable = set(_editable_folders(finder.installations))
+    checkouts = _checkouts(task, editable) if task else set()
+    foreign = [each for each in editable if not is_within(each, checkouts)]
+    others = outermost([*finder.others, *filter(finder.may_show, foreign)], installations)
+    return Programs(path, installations, finder.aliases, others, checkouts)
 
 
 def needed_by(program: Path, private: Sequence[Path]) -> list[Path]:
@@ -137,6 +142,18 @@ def rustup_home() -> Path | None:
 
 def user_site_packages() -> list[Path]:
     return sorted(Path.home().glob(".local/lib/python*/site-packages"))
+
+
+def _checkouts(task: Task, editable: set[Path]) -> set[Path]:
+    """Another clone or worktree has the solution and the hidden files too."""
+    repo = Path(task.repo)
+
+    def is_same_project(other: Path) -> bool:
+        head = commit_of(other, "HEAD")
+        return bool(commit_of(other, task.commit) or (head and commit_of(repo, head)))
+
+    tops = {repo if is_within(each, [repo]) else repository_of(each) for each in editable}
+    return {top for top in tops if top and (top == repo or is_same_project(top))}
 
 
 def _is_environment(path: Path) -> bool:
