@@ -119,7 +119,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1_000_000, help="in the larger database")
     parser.add_argument("--against", type=int, default=10_000, help="in the smaller one")
     parser.add_argument("--cases", type=int, default=60, help=f"in a run, each {REPEATS} times")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=25)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as top, ExitStack() as stack:
         folders = [Path(top, "small"), Path(top, "large")]
