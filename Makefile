@@ -39,12 +39,12 @@ benchmark: .venv/installed
 
 # Needs uv. The pins hold no address, so they work with any package index.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile --quiet --universal --upgrade --python-version 3.15 --no-header --no-annotate \
 		--all-extras pyproject.toml requirements-dev.in -o requirements-dev.txt
 
 .venv/installed: pyproject.toml requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "trialbook needs Python 3.11 or newer; try: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || \
+		{ echo "trialbook needs Python 3.15 or newer; try: make PYTHON=python3.15"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .

@@ -21,13 +21,13 @@ def test_the_worked_values():
 
 
 def test_self_preference_is_fishers_test_on_the_disputes():
-    def disputed(count, ours, own_family):
+    def disputed(count, ours):
         theirs = "fail" if ours == "pass" else "pass"
-        return [Observation("c", "r", ours, ours, theirs, own_family)] * count
+        return [Observation("c", "r", ours, ours, theirs)] * count
 
-    seen = disputed(8, "pass", True) + disputed(1, "fail", True)
-    seen += disputed(1, "pass", False) + disputed(6, "fail", False)
-    assert probes.self_preference_probe(seen).p == approx(0.005594, abs=1e-6)
+    own = disputed(8, "pass") + disputed(1, "fail")
+    other = disputed(1, "pass") + disputed(6, "fail")
+    assert probes.self_preference_probe(own, other).p == approx(0.005594, abs=1e-6)
 
 
 @given(st.integers(0, 10), st.data())

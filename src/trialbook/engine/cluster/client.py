@@ -46,9 +46,10 @@ class Cluster:
 
     async def connect(self) -> None:
         try:
-            self._client = await distributed.Client(  # type: ignore[no-untyped-call]
+            self._client = distributed.Client(  # type: ignore[no-untyped-call]
                 self._address, timeout=_CONNECT_SECONDS, asynchronous=True, set_as_default=False
             )
+            await self._client
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UsageError(
                 f"--cluster {self._address}: {describe(error)}; give the address that "
