@@ -33,6 +33,6 @@ def test_the_readme_lists_every_page():
 def test_the_python_page_runs_and_names_every_function(project):
     page = (ROOT / "docs/python.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    functions = {name for name in dir(trialbook) if name.islower() and getattr(trialbook, name)}
+    functions = {name for name in trialbook.__all__ if name.islower()}
     blocking = {name for name in functions if name[1:] not in functions}
     assert [name for name in blocking if f"`{name}`" not in page] == []

@@ -149,7 +149,7 @@ def test_a_pattern_matches_what_it_matches_in_javascript():
     for pattern, theirs in json.loads(answers).items():
         try:
             ours = regex.compile(translated(pattern))
-        except (NoCounterpartError, regex.error):
+        except NoCounterpartError, regex.error:
             continue
         compared += bool(theirs)
         if theirs and [bool(ours.search(text)) for text in texts] != theirs:

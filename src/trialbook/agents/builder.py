@@ -21,6 +21,13 @@ from trialbook.suite.files import read_text
 from trialbook.system.ports import PORT_VARIABLE
 from trialbook.system.python import load_function, source_hash
 from trialbook.system.variables import Variables
+lazy from trialbook.agents.chat import ChatAgent
+lazy from trialbook.agents.command import CommandAgent
+lazy from trialbook.agents.function import FunctionAgent
+lazy from trialbook.agents.http import HttpAgent
+lazy from trialbook.providers.endpoints import endpoint_for, endpoint_hash
+lazy from trialbook.providers.model import Model
+lazy from trialbook.suite.hidden import file_at
 
 
 class Builder:
@@ -55,8 +62,6 @@ class Builder:
         return _TasksOnly() if settings.preset else self._chat()
 
     def _http(self) -> Agent:
-        from trialbook.agents.http import HttpAgent
-
         settings, variables = self._settings, self._variables
         self.address = variables.url(settings.url or "")
         if PORT_VARIABLE not in variables.own:
@@ -67,15 +72,11 @@ class Builder:
         )
 
     def _function(self, function: Callable[..., Any] | None) -> Agent:
-        from trialbook.agents.function import FunctionAgent
-
         function = function or load_function(self._settings.python or "", self._root)
         self.target = source_hash(function)
         return FunctionAgent(function, self._reader)
 
     def _command(self) -> Agent:
-        from trialbook.agents.command import CommandAgent
-
         line = self._variables.shell_line(self._settings.command or "")
         env = self._variables.own | _set_ones(self._settings.env, self._variables)
         return CommandAgent(line, self._root, env, self._reader)
@@ -84,8 +85,6 @@ class Builder:
         settings, where = self._settings, self._variables.where
         files: dict[str, File] = {}
         for target, source in settings.files.items():
-            from trialbook.suite.hidden import file_at
-
             path = posixpath.normpath(target)
             if path.startswith("/") or {"..", ".", ".git"} & set(path.split("/")):
                 raise UsageError(f'{where}: files: "{target}" must be a path inside the workspace')
@@ -107,10 +106,6 @@ class Builder:
         )
 
     def _chat(self) -> Agent:
-        from trialbook.agents.chat import ChatAgent
-        from trialbook.providers.endpoints import endpoint_for, endpoint_hash
-        from trialbook.providers.model import Model
-
         settings = self._settings
         chosen = as_model(settings.chat or "")
         if self.model:

@@ -5,7 +5,6 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 from trialbook.agents.base import Request, UnusableReplyError
 from trialbook.agents.choose import AgentSetup
@@ -17,9 +16,7 @@ from trialbook.records.trial import Problem, Reply, Trial, UserSide, total_cost,
 from trialbook.system.calls import within
 from trialbook.system.shell import output_of
 from trialbook.system.throttle import Throttle
-
-if TYPE_CHECKING:
-    from trialbook.agents.user import SimulatedUser
+lazy from trialbook.agents.user import SimulatedUser
 
 REFUSALS_IN_A_ROW = 5
 _FIRST_BACKOFF_SECONDS = 0.1
@@ -60,7 +57,7 @@ class Caller:
         setup: AgentSetup,
         concurrency: int,
         timeout: float,
-        user: "SimulatedUser | None" = None,
+        user: SimulatedUser | None = None,
     ) -> None:
         self.setup = setup
         self.coder: Callable[[Case], Awaitable[Trial]] | None = None

@@ -28,7 +28,7 @@ class FunctionAgent:
         self._messages_first = False
         try:
             signature = inspect.signature(function)
-        except (TypeError, ValueError):  # Some built-in functions have no signature.
+        except TypeError, ValueError:  # Some built-in functions have no signature.
             return
         names = list(signature.parameters)
         self._wants = {"messages", "session_id"} & set(names[1:])

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+lazy from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -138,8 +139,6 @@ def _status_error(response: aiohttp.ClientResponse, body: str) -> CallError:
 
 def proxy_for(url: URL) -> str | None:
     """Looked up once: aiohttp's own `trust_env` does it in a thread, for every request."""
-    from urllib.request import getproxies, proxy_bypass
-
     host = url.host or ""
     if host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host):
         return None

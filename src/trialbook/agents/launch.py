@@ -9,6 +9,8 @@ from time import monotonic
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+lazy import aiohttp
+
 from trialbook.records.errors import UsageError
 from trialbook.system.shell import Process, started, wait_at_most
 
@@ -61,15 +63,13 @@ async def _wait_until_up(launch: Launch, process: Process) -> None:
 async def _is_up(launch: Launch) -> bool:
     if launch.ready is None:
         return launch.url is None or await _listens(launch.url)
-    import aiohttp
-
     try:
         limit = aiohttp.ClientTimeout(total=min(5.0, launch.seconds))
         async with aiohttp.request(
             "GET", launch.ready, timeout=limit, allow_redirects=False
         ) as got:
             return got.ok
-    except (aiohttp.ClientError, TimeoutError):
+    except aiohttp.ClientError, TimeoutError:
         return False
 
 

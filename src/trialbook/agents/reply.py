@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import asdict
+lazy import jmespath
 
 from trialbook.providers.prices import Prices
 from trialbook.providers.usage import read_usage
@@ -54,8 +55,6 @@ class ReplyReader:
 
 
 def _compiled(shape: ResponseShape) -> dict[str, Callable[[Any], Any]]:
-    import jmespath
-
     try:
         return {name: jmespath.compile(path).search for name, path in asdict(shape).items() if path}
     except ValueError as error:

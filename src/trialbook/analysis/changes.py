@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from sqlite3 import Connection
+lazy from difflib import unified_diff
 
 import msgspec
 
@@ -10,6 +11,7 @@ from trialbook.records.base import digest
 from trialbook.records.errors import some_of
 from trialbook.records.origin import Origin
 from trialbook.store.runs import snapshot
+lazy from trialbook.provenance.code import changed_files, text_at
 
 _MOST_DIFFS = 20
 _MOST_DIFF_LINES = 200
@@ -76,8 +78,6 @@ def cause(changes: Sequence[Change]) -> str:
 
 
 def _code_change(root: Path, before: Origin, after: Origin) -> Change | None:
-    from trialbook.provenance.code import changed_files
-
     if not (before.commit and after.commit):
         return None
     commits = f"{before.commit[:7]}..{after.commit[:7]}"
@@ -102,8 +102,6 @@ def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> lis
 
 
 def _diff(db: Connection, root: Path, before: Origin, after: Origin, name: str) -> str | None:
-    from difflib import unified_diff
-
     if name not in before.watched or name not in after.watched:
         return None
     lines: list[str] = []
@@ -118,8 +116,6 @@ def _diff(db: Connection, root: Path, before: Origin, after: Origin, name: str) 
 
 def _lines(db: Connection, root: Path, origin: Origin, name: str, part: str) -> list[str] | None:
     """A fresh checkout has no snapshot of a baseline's prompt, but git may have the file."""
-    from trialbook.provenance.code import text_at
-
     if (content_hash := origin.watched[name].get(part)) is None:
         return []
     if (text := snapshot(db, content_hash)) is None:

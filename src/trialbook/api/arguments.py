@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from threading import Thread
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -18,9 +18,6 @@ from trialbook.records.errors import UsageError
 from trialbook.records.run import RunOptions
 from trialbook.records.settings import RunSettings
 from trialbook.suite.cases import Source
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 Suite = Source | Iterable[Source] | None
 Names = str | Iterable[str]
@@ -61,7 +58,7 @@ def run_options(defaults: RunSettings | RunOptions, **given: float | None) -> Ru
     return replace(defaults, **chosen) if isinstance(defaults, RunOptions) else RunOptions(**chosen)
 
 
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def blocking[**P, T](function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     """The blocking form of an async function. It also works where a loop runs, as in a notebook."""
 
     @wraps(function)
@@ -77,7 +74,7 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     return call
 
 
-def _beside_running_loop(work: Coroutine[Any, Any, T]) -> T:
+def _beside_running_loop[T](work: Coroutine[Any, Any, T]) -> T:
     begun: Future[asyncio.Task[T]] = Future()
 
     async def main() -> None:

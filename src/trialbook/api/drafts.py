@@ -21,6 +21,7 @@ from trialbook.suite.drafts import (
 )
 from trialbook.suite.files import shown
 from trialbook.suite.project import find_project
+lazy from trialbook.redaction.personal import hidden
 
 File = str | PathLike[str] | None
 
@@ -86,8 +87,6 @@ class Drafts:
 
     def hide(self, number: int, name: str) -> None:
         """Replaces a name that redaction missed, in the whole draft and in its id."""
-        from trialbook.redaction.personal import hidden
-
         case = self._waiting[number]
         fields = case_fields(case)
         if (changed := hidden(fields, name)) == fields:

@@ -5,7 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from sqlite3 import Connection
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, TextIO
+from typing import Literal, TextIO
+
+lazy from msgspec.structs import replace
 
 from trialbook.analysis.imported import ImportResult, import_result
 from trialbook.api.reading import reading
@@ -16,9 +18,12 @@ from trialbook.store.references import find_run
 from trialbook.suite.files import replacing, shown
 from trialbook.suite.project import database_path, find_project, find_root
 from trialbook.system.git import commit_of
-
-if TYPE_CHECKING:
-    from trialbook.api.arguments import Database
+lazy from trialbook.api.arguments import Database
+lazy from trialbook.importers.results.exported import add_exported
+lazy from trialbook.importers.results.homemade import add_history, read_rows
+lazy from trialbook.importers.results.lines import add_passes, read_passes
+lazy from trialbook.report.export import WRITERS
+lazy from trialbook.store.homemade import homemade_rows, open_homemade, take_over
 
 File = str | os.PathLike[str]
 
@@ -29,7 +34,7 @@ def import_results(
     agent: str | None = None,
     model: str | None = None,
     commit: str | None = None,
-    db: "Database" = None,
+    db: Database = None,
 ) -> ImportResult:
     """Stores lines of {"task", "runs"}, an exported run, or a home-made results.db.
 
@@ -51,13 +56,9 @@ def import_results(
     if is_homemade:
         return _import_homemade(path, target, agent or _default_agent())
     if is_exported:
-        from trialbook.importers.results.exported import add_exported
-
         with open_database(target, create=True) as connection, transaction(connection):
             stored = add_exported(connection, path)
             return import_result(connection, [stored] if stored else [], skipped=int(not stored))
-    from trialbook.importers.results.lines import add_passes, read_passes
-
     tasks, sha = read_passes(path), commit and commit_of(root, commit)
     if commit and not sha:
         raise UsageError(f'--commit "{commit}" is no git revision here')
@@ -68,11 +69,6 @@ def import_results(
 
 
 def _import_homemade(path: Path, target: Path, agent: str) -> ImportResult:
-    from msgspec.structs import replace
-
-    from trialbook.importers.results.homemade import add_history, read_rows
-    from trialbook.store.homemade import homemade_rows, open_homemade, take_over
-
     def add_to(connection: Connection) -> ImportResult:
         with transaction(connection):
             return import_result(connection, *add_history(connection, rows, agent))
@@ -100,11 +96,9 @@ def export(
     out: File | TextIO,
     *,
     format: Literal["runs", "csv", "run"] = "runs",
-    db: "Database" = None,
+    db: Database = None,
 ) -> None:
     """Writes a run as lines of {"task", "runs"}, as a row for each trial, or whole."""
-    from trialbook.report.export import WRITERS
-
     if format not in WRITERS:
         raise UsageError(unknown("format", format, WRITERS))
     with reading(db) as (connection, root):

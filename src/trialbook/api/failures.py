@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,9 +18,15 @@ from trialbook.records.failure import Failure
 from trialbook.suite import failure_log
 from trialbook.suite.cases import load_cases, suite_files
 from trialbook.suite.project import Project, find_project, find_root
-
-if TYPE_CHECKING:
-    from trialbook.importers.failed_trials import FailedTrial
+lazy from trialbook.api.reading import reading
+lazy from trialbook.importers.failed_trials import (
+    FailedTrial,
+    entry_for,
+    find_trial,
+    redacted_entry,
+)
+lazy from trialbook.importers.promotion import Wishes, add_case
+lazy from trialbook.redaction.personal import Redactor
 
 
 def add_failure(
@@ -32,8 +38,6 @@ def add_failure(
     db: Database = None,
 ) -> Added:
     """Logs one failure. A stored `trial`, by its id, supplies the task and what happened."""
-    from trialbook.importers.failed_trials import entry_for
-
     project = find_project(db)
     stated = {"task": task, "happened": happened, "layer": layer}
     given = {name: value for name, value in stated.items() if value is not None}
@@ -78,8 +82,6 @@ def promote_failure(
     `stated` holds fields to add, such as `input`, `must_include`, `rubric` or `check`.
     A `case_id` that the suite already has links the entry to that case.
     """
-    from trialbook.importers.promotion import Wishes, add_case
-
     project = find_project(db)
     failure = _entry(failure_id, failure_log.read_log(project.root))
     stated = {
@@ -117,10 +119,7 @@ def _asks_the_same(one: Case, other: Case) -> bool:
     return plan_case(one, []).input_hash == plan_case(other, []).input_hash
 
 
-def _stored(trial_id: str, db: Database) -> "FailedTrial":
-    from trialbook.api.reading import reading
-    from trialbook.importers.failed_trials import find_trial
-
+def _stored(trial_id: str, db: Database) -> FailedTrial:
     with reading(db) as (connection, _):
         return find_trial(connection, trial_id)
 
@@ -135,9 +134,6 @@ def _entry(name: str, failures: Sequence[Failure]) -> Failure:
 
 
 def _add(project: Project, failures: Sequence[Failure], evidence: Any) -> Added:
-    from trialbook.importers.failed_trials import redacted_entry
-    from trialbook.redaction.personal import Redactor
-
     there = {each.id for each in failure_log.read_log(project.root)}
     new: list[Failure] = []
     replaced: Counter[str] = Counter()

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,9 +14,7 @@ from trialbook.report.html.file import comparison_file, run_file
 from trialbook.store.database import keep_out_of_git
 from trialbook.store.references import find_runs
 from trialbook.suite.files import replacing
-
-if TYPE_CHECKING:
-    from trialbook.api.arguments import Database
+lazy from trialbook.api.arguments import Database
 
 
 class WrittenReport(msgspec.Struct, frozen=True):
@@ -31,7 +28,7 @@ def report_html(
     after: str | None = None,
     *,
     common: bool = False,
-    db: "Database" = None,
+    db: Database = None,
 ) -> WrittenReport:
     """Writes one self-contained page of a run or, given two, of their comparison."""
     if common and after is None:

@@ -1,7 +1,7 @@
 """`run`, `resume` and `grade`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trialbook.agents.choose import AgentSpec
 from trialbook.analysis.summary import RunResult, summarize
@@ -19,10 +19,12 @@ from trialbook.records.progress import Progress
 from trialbook.store.references import find_run, find_runs
 from trialbook.store.runs import StoredRun
 from trialbook.suite.project import find_project
-
-if TYPE_CHECKING:
-    from trialbook.analysis.baseline import BaselineResult
-    from trialbook.analysis.gate import GateResult
+lazy from trialbook.analysis.baseline import BaselineResult
+lazy from trialbook.analysis.gate import GateResult
+lazy from trialbook.api.deciding import carry_on
+lazy from trialbook.engine.regrading import begin_grading, cases_to_grade_by
+lazy from trialbook.engine.resuming import take_up, todays_cases
+lazy from trialbook.report.plan import size_line
 
 
 async def arun(
@@ -72,8 +74,6 @@ async def arun_agents(
     async with Session(find_project(db), progress, batch=batch, wait=wait) as session:
         options, setups, chosen, notes = await prepare(session, agents, suite, **choices)
         if len(setups) > 1:
-            from trialbook.report.plan import size_line
-
             session.progress.announce(size_line(len(chosen), options.repeats))
         jobs = await session.begin(setups, chosen, options)
         stopped = await session.finish(jobs, options)
@@ -94,7 +94,7 @@ async def aresume(
     wait: bool = True,
     db: Database = None,
     progress: Progress | None = None,
-) -> "RunResult | GateResult | BaselineResult":
+) -> RunResult | GateResult | BaselineResult:
     """Finishes a stopped run. With `errors`, also redoes the judge's and the harness's errors.
 
     `agent` is needed only if the run could not store it: a function, or an address with a password.
@@ -115,9 +115,7 @@ async def resume_runs(
     progress: Progress | None,
     only_one: bool = False,
     **limits: Any,
-) -> "list[RunResult] | GateResult | BaselineResult":
-    from trialbook.engine.resuming import take_up
-
+) -> list[RunResult] | GateResult | BaselineResult:
     project = find_project(db)
     async with Session(project, progress, batch=batch, wait=wait) as session:
         found = _runs_named(session, run, only_one=only_one)
@@ -126,11 +124,9 @@ async def resume_runs(
             session.coding.kind = options.sandbox
             if address := options.cluster if cluster is None else cluster:
                 await session.coding.connect(address)
-        if found[0].run.kind in ("gate", "baseline"):
-            from trialbook.api.deciding import carry_on
-
-            if decision := await carry_on(session, found[0], options, agent):
-                return decision
+        decides = found[0].run.kind in ("gate", "baseline")
+        if decides and (decision := await carry_on(session, found[0], options, agent)):
+            return decision
         jobs = [await take_up(session, each, options, agent, errors=errors) for each in found]
         stopped = await session.finish(jobs, options)
         return [summarize(session.db, job.stored, stopped) for job in jobs]
@@ -174,9 +170,6 @@ async def grade_runs(
     only_one: bool = False,
     **limits: Any,
 ) -> list[RunResult]:
-    from trialbook.engine.regrading import begin_grading, cases_to_grade_by
-    from trialbook.engine.resuming import todays_cases
-
     project = find_project(db)
     options = run_options(project.settings.run, **limits)
     async with Session(project, progress, batch=batch, wait=wait) as session:

@@ -28,6 +28,8 @@ from trialbook.suite.drafts import (
 )
 from trialbook.suite.files import shown
 from trialbook.suite.project import find_project
+lazy from trialbook.importers.traces.as_run import store_as_run
+lazy from trialbook.importers.traces.langfuse_api import Langfuse, Selection, read_time
 
 File = str | PathLike[str]
 
@@ -87,8 +89,6 @@ async def aimport_langfuse(
 
     `since` and `until` are ages, such as "7d", or ISO dates. `seen` is told the count so far.
     """
-    from trialbook.importers.traces.langfuse_api import Langfuse, Selection, read_time
-
     start, end = read_time("--since", since), read_time("--until", until) or time()
     if start is not None and start >= end:
         raise UsageError("--since must be earlier than --until, and than now")
@@ -179,8 +179,6 @@ async def _as_run(
     read: Callable[[Intake], Awaitable[None]],
     options: ImportOptions,
 ) -> TraceImport:
-    from trialbook.importers.traces.as_run import store_as_run
-
     project, suite = session.project, options.get("suite")
     sources = [suite] if suite else []
     cases = [each for each in load_cases(sources, project.root) if not each.case.task]

@@ -10,6 +10,9 @@ from trialbook.cli.common import print_error, print_lines
 from trialbook.records.errors import TrialbookError, UsageError
 from trialbook.report.traces import draft_lines
 from trialbook.suite.appending import as_yaml, case_fields
+lazy from trialbook.api.checking import check
+lazy from trialbook.report.transcripts import reply_lines, verdict_lines
+lazy from trialbook.suite.yaml_format import read_yaml
 
 _CHOICES = ("accept", "reject", "skip", "try", "edit", "criterion", "hide", "quit")
 _PROMPT = "[a]ccept, [r]eject, [s]kip, [t]ry, [e]dit, [c]riterion, [h]ide a name, [q]uit"
@@ -67,9 +70,6 @@ def _explain(error: Exception) -> None:
 
 
 def _try(drafts: Drafts, number: int, agent: str | None) -> None:
-    from trialbook.api.checking import check
-    from trialbook.report.transcripts import reply_lines, verdict_lines
-
     with redirect_stdout(sys.stderr):
         call = check(drafts[number], agent=agent, call=True).call
     assert call
@@ -82,8 +82,6 @@ def _try(drafts: Drafts, number: int, agent: str | None) -> None:
 
 
 def _edit(drafts: Drafts, number: int) -> None:
-    from trialbook.suite.yaml_format import read_yaml
-
     text: str | None = as_yaml([case_fields(drafts[number])])
     while text := click.edit(text, extension=".yaml", require_save=False):
         try:

@@ -5,20 +5,22 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
+lazy import msgspec
 
-if TYPE_CHECKING:
-    from trialbook.analysis.summary import RunResult
-
-F = TypeVar("F", bound=Callable[..., Any])
+lazy from trialbook.analysis.rivals import against_first
+lazy from trialbook.analysis.summary import RunResult
+lazy from trialbook.report.comparison import agents_table
+lazy from trialbook.report.run import run_lines
+lazy from trialbook.report.text import one_line
 
 INTERRUPTED = 130
 _COLOURS = {"PASS": "green", "FAIL": "red", "ERROR": "magenta", "FLAKY": "yellow"}
 
 
-def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def options[F: Callable[..., Any]](*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -103,16 +105,10 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_json(value: object) -> None:
-    import msgspec
-
     click.echo(msgspec.json.encode(value))
 
 
-def print_runs(
-    results: "Sequence[RunResult]", as_json: bool, most_cases: int | None = None
-) -> None:
-    from trialbook.report.run import run_lines
-
+def print_runs(results: Sequence[RunResult], as_json: bool, most_cases: int | None = None) -> None:
     if as_json:
         print_json(results[0] if len(results) == 1 else _together(results))
         for stopped in {result.stopped for result in results if result.stopped}:
@@ -123,18 +119,12 @@ def print_runs(
             click.echo()
         print_lines(run_lines(result, most_cases))
     if len(results) > 1:
-        from trialbook.report.comparison import agents_table
-
         print_lines(["", *agents_table(results)])
 
 
-def _together(results: "Sequence[RunResult]") -> dict[str, object]:
-    from trialbook.analysis.rivals import against_first
-
+def _together(results: Sequence[RunResult]) -> dict[str, object]:
     return {"runs": results, "comparisons": against_first(results)}
 
 
 def print_error(message: str) -> None:
-    from trialbook.report.text import one_line
-
     click.echo(one_line(message), err=True)

@@ -13,6 +13,12 @@ from click.shell_completion import CompletionItem
 
 from trialbook.cli.installing import COMPLETION_VARIABLE
 from trialbook.records.errors import TrialbookError
+lazy from trialbook.store.database import open_database
+lazy from trialbook.store.runs import newest_runs
+lazy from trialbook.suite import values
+lazy from trialbook.suite.cases import read_entries, suite_files
+lazy from trialbook.suite.entries import field_name
+lazy from trialbook.suite.project import database_path, find_project, find_root
 
 Names = Callable[[click.Context], Iterable[str]]
 
@@ -48,11 +54,6 @@ def _offer(names: Names, ctx: click.Context, incomplete: str) -> list[Completion
 
 def _field(name: str, ctx: click.Context) -> Iterator[str]:
     """From the entries as written: loading the cases would import their checks."""
-    from trialbook.suite import values
-    from trialbook.suite.cases import read_entries, suite_files
-    from trialbook.suite.entries import field_name
-    from trialbook.suite.project import find_root
-
     for source in map(Path, ctx.params.get("suite") or [find_root() / "evals"]):
         for file in suite_files(source) if source.is_dir() else [source]:
             for entry in read_entries(file):
@@ -63,16 +64,10 @@ def _field(name: str, ctx: click.Context) -> Iterator[str]:
 
 
 def _agents(ctx: click.Context) -> Iterable[str]:
-    from trialbook.suite.project import find_project
-
     return find_project().settings.agents
 
 
 def _runs(ctx: click.Context) -> Iterator[str]:
-    from trialbook.store.database import open_database
-    from trialbook.store.runs import newest_runs
-    from trialbook.suite.project import database_path, find_root
-
     yield "latest"
     with open_database(database_path(find_root(), ctx.params.get("db"))) as db:
         yield from [stored.run.id for stored in islice(newest_runs(db), _MOST_RUNS)]

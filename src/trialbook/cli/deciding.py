@@ -1,16 +1,22 @@
 """`compare`, `baseline`, `gate`, `bisect` and `plan`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from trialbook.cli import common
 from trialbook.cli.publishing import alerting, publish, publishing
-
-if TYPE_CHECKING:
-    from trialbook.analysis.baseline import BaselineResult
-    from trialbook.analysis.gate import GateResult
+lazy from trialbook.analysis.baseline import BaselineResult
+lazy from trialbook.analysis.gate import GateResult
+lazy from trialbook.api import deciding, reading
+lazy from trialbook.api.bisecting import abisect
+lazy from trialbook.cli.working import work
+lazy from trialbook.report.baseline import baseline_lines
+lazy from trialbook.report.bisection import bisect_lines
+lazy from trialbook.report.comparison import comparison_lines
+lazy from trialbook.report.gate import gate_lines
+lazy from trialbook.report.plan import plan_lines
 
 _baseline_file = click.option(
     "--baseline", metavar="FILE", help="The baseline.  [default: evals/baseline.json]"
@@ -38,9 +44,6 @@ def compare(as_json: bool, **arguments: Any) -> None:
     Each is an id or its start, latest, latest~N, a git revision, or RUN:AGENT. By default,
     they are the last two runs.
     """
-    from trialbook.api import reading
-    from trialbook.report.comparison import comparison_lines
-
     publish(result := reading.compare(**arguments))
     common.print_json(result) if as_json else common.print_lines(comparison_lines(result))
     raise click.exceptions.Exit(result.exit_code)
@@ -59,8 +62,6 @@ def baseline(run: str | None, as_json: bool, **arguments: Any) -> None:
 
     Run again, it pays only for the cases that are new, edited or doing better.
     """
-    from trialbook.api import deciding
-
     if run is None:
         report_decision(_work(deciding.abaseline, as_json, arguments), as_json)
     report_decision(_from_run(deciding.baseline_from_run, run, arguments), as_json)
@@ -78,16 +79,12 @@ def baseline(run: str | None, as_json: bool, **arguments: Any) -> None:
 @common.reporting
 def gate(run: str | None, as_json: bool, **arguments: Any) -> None:
     """Decide in the fewest calls whether the agent is worse than its baseline."""
-    from trialbook.api import deciding
-
     if run is None:
         report_decision(_work(deciding.agate, as_json, arguments), as_json)
     report_decision(_from_run(deciding.gate_run, run, arguments), as_json)
 
 
 def _work(function: Callable[..., Any], as_json: bool, arguments: dict[str, Any]) -> Any:
-    from trialbook.cli.working import work
-
     try:
         return work(function, as_json, **arguments)
     except click.exceptions.Exit:  # The run as it stands may look finished, but nothing is decided.
@@ -123,11 +120,7 @@ def _choosing(given: dict[str, Any], agent: str) -> list[str]:
     return words
 
 
-def report_decision(result: "GateResult | BaselineResult", as_json: bool) -> NoReturn:
-    from trialbook.analysis.gate import GateResult
-    from trialbook.report.baseline import baseline_lines
-    from trialbook.report.gate import gate_lines
-
+def report_decision(result: GateResult | BaselineResult, as_json: bool) -> NoReturn:
     if isinstance(result, GateResult):
         publish(result)
         given = click.get_current_context().params
@@ -149,10 +142,6 @@ def bisect(as_json: bool, **arguments: Any) -> None:
 
     The cases are today's at every commit. An HTTP agent needs a `start` setting.
     """
-    from trialbook.api.bisecting import abisect
-    from trialbook.cli.working import work
-    from trialbook.report.bisection import bisect_lines
-
     result = work(abisect, as_json, **arguments)
     common.print_json(result) if as_json else common.print_lines(bisect_lines(result))
     raise click.exceptions.Exit(result.exit_code)
@@ -181,9 +170,6 @@ def _drops(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> lis
 @common.reporting
 def plan(as_json: bool, **arguments: Any) -> None:
     """Size a run: the repeats, calls, money and time needed to see a drop."""
-    from trialbook.api import reading
-    from trialbook.report.plan import plan_lines
-
     result = reading.plan(**arguments)
     common.print_json(result) if as_json else common.print_lines(plan_lines(result))
 

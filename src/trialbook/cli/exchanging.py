@@ -4,8 +4,12 @@ import sys
 from typing import Any
 
 import click
+lazy from msgspec.structs import asdict
 
 from trialbook.cli import common
+lazy from trialbook.api import exchanging
+lazy from trialbook.api.exchanging import import_results
+lazy from trialbook.report.imported import import_lines
 
 
 @click.command()
@@ -21,11 +25,6 @@ def results(as_json: bool, **arguments: Any) -> None:
     run`, or a home-made results.db. By default it is evals/results.db, which is converted in
     place, with a backup.
     """
-    from msgspec.structs import asdict
-
-    from trialbook.api.exchanging import import_results
-    from trialbook.report.imported import import_lines
-
     result = import_results(**arguments)
     if not as_json:
         return common.print_lines(import_lines(result))
@@ -46,8 +45,6 @@ def results(as_json: bool, **arguments: Any) -> None:
 @common.db_option
 def export(run: str, format: Any, out: str | None, db: str | None) -> None:
     """Write a run for another program, or for another database."""
-    from trialbook.api import exchanging
-
     format = format or ("csv" if (out or "").lower().endswith(".csv") else "runs")
     exchanging.export(run, sys.stdout if out in (None, "-") else str(out), format=format, db=db)
 

@@ -3,8 +3,13 @@
 from typing import Any
 
 import click
+lazy from click.shell_completion import shell_complete
 
 from trialbook.cli import common, unattended
+lazy from trialbook.install.github import install_github, remove_github
+lazy from trialbook.install.hook import install_hook, remove_hook
+lazy from trialbook.install.timer import install_timer, remove_timer
+lazy from trialbook.report.text import inert
 
 COMPLETION_VARIABLE = "_TRIALBOOK_COMPLETE"
 
@@ -31,8 +36,6 @@ def hook(tags: tuple[str, ...], everything: bool, remove: bool, **arguments: Any
 
     The hook runs the gate if there is a baseline, and `run` if there is none.
     """
-    from trialbook.install.hook import install_hook, remove_hook
-
     if tags and everything:
         raise click.UsageError("give either --set or --all")
     tags = () if everything else tags or ("smoke",)
@@ -49,8 +52,6 @@ def hook(tags: tuple[str, ...], everything: bool, remove: bool, **arguments: Any
 @_remove_option
 def timer(remove: bool, name: str | None, folder: str | None, **arguments: Any) -> None:
     """Write systemd units for a nightly run and a monthly audit."""
-    from trialbook.install.timer import install_timer, remove_timer
-
     if remove:
         return _say(remove_timer(name=name, folder=folder).lines())
     return _say(install_timer(name=name, folder=folder, **arguments).lines())
@@ -74,8 +75,6 @@ def timer(remove: bool, name: str | None, folder: str | None, **arguments: Any) 
 @_remove_option
 def github(remove: bool, **arguments: Any) -> None:
     """Write a workflow that gates every pull request."""
-    from trialbook.install.github import install_github, remove_github
-
     _say((remove_github() if remove else install_github(**arguments)).lines())
 
 
@@ -90,14 +89,10 @@ def completion(ctx: click.Context, shell: str) -> None:
     ~/.zshrc:     eval "$(trialbook completion zsh)"
     config.fish:  trialbook completion fish | source
     """
-    from click.shell_completion import shell_complete
-
     shell_complete(ctx.find_root().command, {}, "trialbook", COMPLETION_VARIABLE, f"{shell}_source")
 
 
 def _say(lines: list[str]) -> None:
-    from trialbook.report.text import inert
-
     common.print_lines(map(inert, lines))
 
 

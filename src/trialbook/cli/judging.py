@@ -7,6 +7,15 @@ import click
 
 from trialbook.cli import common
 from trialbook.cli.publishing import alerting
+lazy from trialbook.api import reviewing
+lazy from trialbook.api.auditing import aaudit
+lazy from trialbook.api.calibrating import acalibrate
+lazy from trialbook.api.probing import aprobe
+lazy from trialbook.cli.reviewing import Sitting
+lazy from trialbook.cli.working import work
+lazy from trialbook.report.audit import audit_lines
+lazy from trialbook.report.calibration import calibration_lines
+lazy from trialbook.report.probes import probe_lines
 
 
 @click.group()
@@ -25,10 +34,6 @@ def calibrate(suite: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
     LABELS is a JSONL, CSV or YAML file; by default, evals/labels.jsonl.
     """
-    from trialbook.api.calibrating import acalibrate
-    from trialbook.cli.working import work
-    from trialbook.report.calibration import calibration_lines
-
     _end(work(acalibrate, as_json, suite=suite or None, **arguments), calibration_lines, as_json)
 
 
@@ -56,10 +61,6 @@ def probe(as_json: bool, **arguments: Any) -> None:
 
     With no RUN, the answers come from the newest judged runs.
     """
-    from trialbook.api.probing import aprobe
-    from trialbook.cli.working import work
-    from trialbook.report.probes import probe_lines
-
     _end(work(aprobe, as_json, **arguments), probe_lines, as_json)
 
 
@@ -75,10 +76,6 @@ def audit(as_json: bool, **arguments: Any) -> None:
 
     RUN is by default the newest one that was judged.
     """
-    from trialbook.api.auditing import aaudit
-    from trialbook.cli.working import work
-    from trialbook.report.audit import audit_lines
-
     _end(work(aaudit, as_json, **arguments), audit_lines, as_json)
 
 
@@ -92,11 +89,7 @@ def review(run: str | None, as_json: bool, db: str | None) -> None:
     judged. With --json, it prints where the review stands and asks nothing.
     """
     if as_json:
-        from trialbook.api import reviewing
-
         return common.print_json(reviewing.review(run, db=db))
-    from trialbook.cli.reviewing import Sitting
-
     return Sitting(run, db).hold()
 
 

@@ -26,6 +26,11 @@ from trialbook.cli import (
     upkeep,
 )
 from trialbook.cli.common import INTERRUPTED
+lazy from trialbook.cli.completing import add_completions
+lazy from trialbook.cli.endings import ending_of
+lazy from trialbook.records.errors import TrialbookError
+lazy from trialbook.records.limits import clip
+lazy from trialbook.report.text import one_line
 
 _MOST_PROBLEMS = 200
 
@@ -35,8 +40,6 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from trialbook.records.errors import TrialbookError
-
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -45,17 +48,12 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (TrialbookError, OSError) as error:
-            from trialbook.cli.endings import ending_of
-
             code, problems = ending_of(error)
             _explain(problems)
             ctx.exit(code)
 
 
 def _explain(problems: Sequence[str]) -> None:
-    from trialbook.records.limits import clip
-    from trialbook.report.text import one_line
-
     for problem in problems[:_MOST_PROBLEMS]:
         click.echo(f"error: {one_line(clip(problem, 2000))}", err=True)
     if len(problems) > _MOST_PROBLEMS:
@@ -99,8 +97,6 @@ for command in (
 
 def main() -> None:
     if installing.COMPLETION_VARIABLE in os.environ:
-        from trialbook.cli.completing import add_completions
-
         add_completions(cli)
     # Imports and results make many objects and little garbage.
     gc.set_threshold(50_000, 20, 20)

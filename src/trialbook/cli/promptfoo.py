@@ -3,6 +3,8 @@
 import click
 
 from trialbook.cli import common
+lazy from trialbook.api.promptfoo import import_promptfoo
+lazy from trialbook.report.promptfoo import import_lines
 
 
 @click.command()
@@ -23,9 +25,6 @@ def promptfoo(source: str, out: str | None, drop: tuple[str, ...], as_json: bool
     None of its code is run, and no address in it is contacted. A case that loses an assertion
     cannot pass until you have replaced it.
     """
-    from trialbook.api.promptfoo import import_promptfoo
-    from trialbook.report.promptfoo import import_lines
-
     result = import_promptfoo(source, out, drop=drop)
     common.print_json(result) if as_json else common.print_lines(import_lines(result))
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from trialbook.cli.outlets import Publishable
+lazy from trialbook.cli.alert import alert_on_trouble
+lazy from trialbook.cli.outlets import Publishable, writing_reports
 
 Command = Callable[..., Any]
 
@@ -25,15 +25,13 @@ def publishing(command: Command) -> Command:
     def with_files(junit: str | None, markdown: str | None, **arguments: Any) -> Any:
         if junit is None and markdown is None and not os.environ.get(STEP_SUMMARY):
             return command(**arguments)
-        from trialbook.cli.outlets import writing_reports
-
         with writing_reports(junit, markdown, arguments.get("db")):
             return command(**arguments)
 
     return with_files
 
 
-def publish(*results: "Publishable") -> None:
+def publish(*results: Publishable) -> None:
     click.get_current_context().meta.setdefault(RESULTS, []).extend(results)
 
 
@@ -47,8 +45,6 @@ def alerting(command: Command) -> Command:
     def with_alert(alert: str | None, **arguments: Any) -> Any:
         if not alert:
             return command(**arguments)
-        from trialbook.cli.alert import alert_on_trouble
-
         with alert_on_trouble(alert):
             return command(**arguments)
 

@@ -3,9 +3,15 @@
 from itertools import islice
 
 import click
+lazy from msgspec.structs import asdict
 
 from trialbook.cli import common
 from trialbook.cli.publishing import publish, publishing
+lazy from trialbook.api import reading
+lazy from trialbook.records.errors import UsageError
+lazy from trialbook.report.history import history_lines
+lazy from trialbook.report.text import table
+lazy from trialbook.report.transcripts import transcript_lines
 
 _ROWS_PER_TABLE = 1000
 
@@ -21,12 +27,6 @@ def show(run: str, case: str | None, as_json: bool, db: str | None) -> None:
     RUN is an id or its start, latest, latest~N, a git revision, or RUN:AGENT. A case's id
     alone means that case in the latest run.
     """
-    from msgspec.structs import asdict
-
-    from trialbook.api import reading
-    from trialbook.records.errors import UsageError
-    from trialbook.report.transcripts import transcript_lines
-
     if case:
         story = reading.transcripts(case, run, db=db)
     else:
@@ -54,9 +54,6 @@ def show(run: str, case: str | None, as_json: bool, db: str | None) -> None:
 @common.reporting
 def history(case: str | None, agent: str | None, limit: int, as_json: bool, db: str | None) -> None:
     """Show the pass rate over time, or one case's story."""
-    from trialbook.api import reading
-    from trialbook.report.history import history_lines
-
     found = reading.history(case, agent=agent, limit=limit, db=db)
     if as_json:
         common.print_json(found)
@@ -72,9 +69,6 @@ def sql(query: str, as_json: bool, db: str | None) -> None:
 
     The views are results, runs, trials, verdicts and agreement.
     """
-    from trialbook.api import reading
-    from trialbook.report.text import table
-
     with reading.query_rows(query, db) as (columns, rows):
         if as_json:
             records = [dict(zip(columns, row, strict=True)) for row in rows]

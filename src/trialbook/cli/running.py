@@ -6,6 +6,8 @@ import click
 
 from trialbook.cli import common
 from trialbook.cli.publishing import publishing
+lazy from trialbook.api.running import arun_agents, grade_runs, resume_runs
+lazy from trialbook.cli.working import report_runs
 
 
 @click.command()
@@ -26,9 +28,6 @@ def run(agents: tuple[str, ...], **arguments: Any) -> None:
 
     SUITE is a JSONL, YAML or CSV file, or a folder; by default, evals/.
     """
-    from trialbook.api.running import arun_agents
-    from trialbook.cli.working import report_runs
-
     report_runs(arun_agents, agents=agents or [None], **arguments)
 
 
@@ -45,9 +44,6 @@ def run(agents: tuple[str, ...], **arguments: Any) -> None:
 @common.reporting
 def resume(**arguments: Any) -> None:
     """Finish a stopped run, repeating no finished call."""
-    from trialbook.api.running import resume_runs
-    from trialbook.cli.working import report_runs
-
     report_runs(resume_runs, **arguments)
 
 
@@ -62,9 +58,6 @@ def resume(**arguments: Any) -> None:
 @common.reporting
 def grade(suite: tuple[str, ...], **arguments: Any) -> None:
     """Grade stored trials by today's checks and judge."""
-    from trialbook.api.running import grade_runs
-    from trialbook.cli.working import report_runs
-
     report_runs(grade_runs, suite=suite or None, **arguments)
 
 

@@ -3,6 +3,9 @@
 import click
 
 from trialbook.cli import common
+lazy from trialbook.api.reporting import report_html
+lazy from trialbook.report.text import one_line
+lazy from trialbook.web import server
 
 
 @click.command()
@@ -19,7 +22,6 @@ def serve(port: int, as_json: bool, db: str | None) -> None:
 
     It listens on 127.0.0.1 only, and answers only at the address that it prints.
     """
-    from trialbook.web import server
 
     def announce(address: str) -> None:
         if as_json:
@@ -44,9 +46,6 @@ def report(
 
     With two runs, the page is that of `trialbook compare RUN AFTER`.
     """
-    from trialbook.api.reporting import report_html
-    from trialbook.report.text import one_line
-
     written = report_html(path, run, after, common=only_common, db=db)
     if as_json:
         common.print_json(written)

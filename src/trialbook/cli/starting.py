@@ -5,6 +5,10 @@ from typing import Any
 import click
 
 from trialbook.cli import common
+lazy from trialbook.api import checking
+lazy from trialbook.demo.starter import write_starter
+lazy from trialbook.demo.tour import tour
+lazy from trialbook.report.check import check_lines
 
 
 @click.command()
@@ -14,8 +18,6 @@ def demo(folder: str | None) -> None:
 
     It is made in DIR, or in a new temporary folder, and stays there for you to explore.
     """
-    from trialbook.demo.tour import tour
-
     for lines in tour(folder):
         common.print_lines(lines)
 
@@ -23,8 +25,6 @@ def demo(folder: str | None) -> None:
 @click.command()
 def init() -> None:
     """Write the files for a new project in this folder."""
-    from trialbook.demo.starter import write_starter
-
     common.print_lines(write_starter())
 
 
@@ -41,9 +41,6 @@ def init() -> None:
 @common.json_option
 def check(as_json: bool, **arguments: Any) -> None:
     """Validate the settings and the cases, calling nothing."""
-    from trialbook.api import checking
-    from trialbook.report.check import check_lines
-
     with common.output_aside(as_json):
         result = checking.check(**arguments)
     if as_json:

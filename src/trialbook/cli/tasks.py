@@ -1,13 +1,14 @@
 """`mine`, `workspace` and `import swebench`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from trialbook.cli import common
-
-if TYPE_CHECKING:
-    from trialbook.analysis.checks import NewTasks
+lazy from trialbook.analysis.checks import NewTasks
+lazy from trialbook.api.tasks import amine, import_swebench, rebuild
+lazy from trialbook.cli.working import work
+lazy from trialbook.report.check import new_task_lines, rebuilt_lines
 
 _writing_tasks = common.options(
     click.option(
@@ -44,9 +45,6 @@ _writing_tasks = common.options(
 @_writing_tasks
 def mine(as_json: bool, **arguments: Any) -> None:
     """Turn commits that change code and tests into proven tasks."""
-    from trialbook.api.tasks import amine
-    from trialbook.cli.working import work
-
     _report(work(amine, as_json, **arguments), as_json)
 
 
@@ -65,8 +63,6 @@ def mine(as_json: bool, **arguments: Any) -> None:
 @_writing_tasks
 def swebench(as_json: bool, **arguments: Any) -> None:
     """Write SWE-bench instances as tasks."""
-    from trialbook.api.tasks import import_swebench
-
     _report(import_swebench(**arguments), as_json)
 
 
@@ -80,18 +76,13 @@ def swebench(as_json: bool, **arguments: Any) -> None:
 @common.reporting
 def workspace(names: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Rebuild a coding trial's workspace, to look into it."""
-    from trialbook.api.tasks import rebuild
-    from trialbook.report.check import rebuilt_lines
-
     if len(names) > 2:
         raise click.UsageError("give a task's id, and before it a run if not the latest")
     rebuilt = rebuild(*reversed(names), **arguments)
     common.print_json(rebuilt) if as_json else common.print_lines(rebuilt_lines(rebuilt))
 
 
-def _report(made: "NewTasks", as_json: bool) -> None:
-    from trialbook.report.check import new_task_lines
-
+def _report(made: NewTasks, as_json: bool) -> None:
     common.print_json(made) if as_json else common.print_lines(new_task_lines(made))
     raise click.exceptions.Exit(made.exit_code)
 

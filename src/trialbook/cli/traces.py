@@ -1,14 +1,19 @@
 """`import traces`, `import langfuse` and `accept`."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from contextlib import redirect_stdout
 
 import click
+lazy from msgspec.structs import asdict
 
 from trialbook.cli import common
-
-if TYPE_CHECKING:
-    from trialbook.importers.traces.result import TraceImport
+lazy from trialbook.api.drafts import Drafts, accept_drafts
+lazy from trialbook.api.traces import import_langfuse, import_traces
+lazy from trialbook.cli.accepting import walk_through
+lazy from trialbook.importers.traces.result import TraceImport
+lazy from trialbook.report.text import counted, one_line
+lazy from trialbook.report.traces import import_lines
 
 _AT_LEAST_ONE = click.IntRange(min=1)
 _suite_option = click.option("--suite", metavar="PATH", help="The suite.  [default: evals/]")
@@ -41,8 +46,6 @@ def traces(as_json: bool, **arguments: Any) -> None:
     SOURCE is a file or a folder of Langfuse downloads, OTLP/JSON, ATIF, or lines of
     {"id", "messages"} in OpenAI's or Anthropic's shape.
     """
-    from trialbook.api.traces import import_traces
-
     _print_import(import_traces(**arguments), as_json)
 
 
@@ -59,7 +62,6 @@ def langfuse(as_json: bool, **arguments: Any) -> None:
 
     URL defaults to $LANGFUSE_BASE_URL. The keys are $LANGFUSE_PUBLIC_KEY and $LANGFUSE_SECRET_KEY.
     """
-    from trialbook.api.traces import import_langfuse
 
     def show(line: str) -> None:
         if sys.stderr.isatty():
@@ -72,11 +74,7 @@ def langfuse(as_json: bool, **arguments: Any) -> None:
     _print_import(result, as_json)
 
 
-def _print_import(result: "TraceImport", as_json: bool) -> None:
-    from msgspec.structs import asdict
-
-    from trialbook.report.traces import import_lines
-
+def _print_import(result: TraceImport, as_json: bool) -> None:
     if as_json:
         fields = asdict(result)
         common.print_json((asdict(run) if (run := fields.pop("run")) else {}) | fields)
@@ -100,16 +98,9 @@ def accept(
 
     DRAFTS is a file that an import of traces wrote; by default, evals/drafts.jsonl.
     """
-    from trialbook.api.drafts import Drafts, accept_drafts
-    from trialbook.report.text import counted, one_line
-
     if everything or arguments["cases"]:
         result = accept_drafts(**arguments)
     else:
-        from contextlib import redirect_stdout
-
-        from trialbook.cli.accepting import walk_through
-
         with Drafts(**arguments) as drafts, redirect_stdout(sys.stderr if as_json else sys.stdout):
             walk_through(drafts, agent)
         result = drafts.result

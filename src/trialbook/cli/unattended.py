@@ -8,6 +8,14 @@ import click
 
 from trialbook.cli import common, deciding, running
 from trialbook.cli.publishing import alerting, publishing
+lazy from trialbook.api.nightly import anightly
+lazy from trialbook.cli.working import work
+lazy from trialbook.install.generated import flags
+lazy from trialbook.install.hook import WHY_A_BASELINE
+lazy from trialbook.install.pushes import is_working_tree, pushes_to_test, require_testable
+lazy from trialbook.suite.baseline_file import baseline_path
+lazy from trialbook.suite.project import find_root
+lazy from trialbook.system.git import environment_without_git
 
 paths_option = click.option(
     "--paths",
@@ -32,9 +40,6 @@ draw_option = click.option(
 @common.reporting
 def nightly(as_json: bool, **arguments: Any) -> None:
     """Run the whole suite with --batch, and compare it with the baseline."""
-    from trialbook.api.nightly import anightly
-    from trialbook.cli.working import work
-
     deciding.report_decision(work(anightly, as_json, **arguments), as_json)
 
 
@@ -50,13 +55,6 @@ def pre_push(
 
     It reads git's list of refs on standard input; with none, it takes HEAD as pushed.
     """
-    from trialbook.install.generated import flags
-    from trialbook.install.hook import WHY_A_BASELINE
-    from trialbook.install.pushes import is_working_tree, pushes_to_test, require_testable
-    from trialbook.suite.baseline_file import baseline_path
-    from trialbook.suite.project import find_root
-    from trialbook.system.git import environment_without_git
-
     # A Python agent runs in this process, and its git calls would act on the pushed repository.
     for name in os.environ.keys() - environment_without_git().keys():
         del os.environ[name]

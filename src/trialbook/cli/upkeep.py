@@ -3,10 +3,16 @@
 import re
 from pathlib import Path
 from typing import Any
+lazy import json
 
 import click
 
 from trialbook.cli import common
+lazy from trialbook.api import health as api
+lazy from trialbook.api import schemas
+lazy from trialbook.api.failures import add_failure, import_failures, list_failures, promote_failure
+lazy from trialbook.report.failures import added_lines, log_lines, promoted_lines
+lazy from trialbook.report.health import health_lines
 
 
 @click.group()
@@ -34,9 +40,6 @@ def add(
       trialbook failures add 3f9c0a51d2e7b864 --layer context
       trialbook failures add failures.md
     """
-    from trialbook.api.failures import add_failure, import_failures
-    from trialbook.report.failures import added_lines
-
     is_alone = len(words) == 1 and not given["happened"]
     if words and not given["trial"] and _is_trial_id(words[0], is_alone):
         given["trial"], words = words[0], words[1:]
@@ -62,9 +65,6 @@ def _is_trial_id(word: str, alone: bool) -> bool:
 @common.reporting
 def list_(gaps: bool, as_json: bool, db: str | None) -> None:
     """Show the log, which layer breaks most, and the suite's known gaps."""
-    from trialbook.api.failures import list_failures
-    from trialbook.report.failures import log_lines
-
     log = list_failures(gaps=gaps)
     common.print_json(log) if as_json else common.print_lines(log_lines(log))
 
@@ -87,9 +87,6 @@ def promote(as_json: bool, **arguments: Any) -> None:
 
     With no check given, the judge is asked whether the reply repeats the failure.
     """
-    from trialbook.api.failures import promote_failure
-    from trialbook.report.failures import promoted_lines
-
     promoted = promote_failure(**arguments)
     common.print_json(promoted) if as_json else common.print_lines(promoted_lines(promoted))
 
@@ -105,9 +102,6 @@ def health(strict: bool, as_json: bool, **arguments: Any) -> None:
 
     It calls no agent and no model.
     """
-    from trialbook.api import health as api
-    from trialbook.report.health import health_lines
-
     found = api.health(**arguments)
     common.print_json(found) if as_json else common.print_lines(health_lines(found))
     raise click.exceptions.Exit(int(strict and bool(found.findings)))
@@ -117,10 +111,6 @@ def health(strict: bool, as_json: bool, **arguments: Any) -> None:
 @click.argument("kind", type=click.Choice(["cases", "task", "settings"]))
 def schema(kind: str) -> None:
     """Print a JSON Schema, with which an editor checks and completes a file."""
-    import json
-
-    from trialbook.api import schemas
-
     click.echo(json.dumps(schemas.schema(kind), indent=2))
 
 

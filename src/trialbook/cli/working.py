@@ -2,20 +2,21 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+lazy from msgspec.structs import replace
 
 from trialbook.cli.common import INTERRUPTED, output_aside, print_runs
 from trialbook.cli.publishing import publish
 from trialbook.report.progress import ShownProgress
-
-T = TypeVar("T")
+lazy from trialbook.api.reading import show
+lazy from trialbook.cli.deciding import report_decision
 
 MOST_CASES_SHOWN = 100
 
 
-def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **arguments: Any) -> T:
+def work[T](function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **arguments: Any) -> T:
     progress = ShownProgress()
     try:
         with output_aside(as_json), progress:
@@ -23,10 +24,6 @@ def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **argum
     except KeyboardInterrupt:
         if not progress.run_ids:
             raise
-    from msgspec.structs import replace
-
-    from trialbook.api.reading import show
-
     so_far = [show(run_id, db=arguments.get("db")) for run_id in progress.run_ids]
     print_runs([replace(each, stopped="interrupted") for each in so_far], as_json, MOST_CASES_SHOWN)
     raise click.exceptions.Exit(INTERRUPTED)
@@ -35,8 +32,6 @@ def work(function: Callable[..., Coroutine[Any, Any, T]], as_json: bool, **argum
 def report_runs(function: Callable[..., Any], as_json: bool, **arguments: Any) -> None:
     results = work(function, as_json, **arguments)
     if not isinstance(results, list):  # A resumed gate or baseline.
-        from trialbook.cli.deciding import report_decision
-
         report_decision(results, as_json)
     publish(*results)
     print_runs(results, as_json, MOST_CASES_SHOWN)

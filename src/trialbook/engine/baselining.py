@@ -25,6 +25,7 @@ from trialbook.store.database import transaction
 from trialbook.store.policies import add_policy
 from trialbook.suite.baseline_file import file_hash, write_baseline
 from trialbook.suite.files import shown
+lazy from trialbook.engine.resuming import take_up
 
 
 async def run_baseline(
@@ -54,8 +55,6 @@ async def resume_baseline(
     agent: AgentSpec,
 ) -> BaselineResult | None:
     """None if the file has been written since, by this run or by anything else."""
-    from trialbook.engine.resuming import take_up
-
     if file_hash(session.project.root / policy.file) != policy.file_hash:
         return None
     job = await take_up(session, found, options, agent, errors=True, growing=True)

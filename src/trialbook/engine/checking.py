@@ -11,6 +11,7 @@ from trialbook.records.case import PlannedCase
 from trialbook.records.trial import Trial
 from trialbook.records.verdict import Verdict
 from trialbook.store.trials import cached_verdict
+lazy from trialbook.grading.custom import run_custom_checks
 
 
 def is_instant(planned: PlannedCase) -> bool:
@@ -29,8 +30,6 @@ async def check(job: Job, planned: PlannedCase, trial: Trial, db: Connection) ->
         return Verdict("error", reason, blame="harness")
     findings = run_checks(case, trial)
     if case.check_with:
-        from trialbook.grading.custom import run_custom_checks
-
         findings += await run_custom_checks(case, trial, job.root, job.stored.run.options.timeout)
     return verdict_from(findings)
 

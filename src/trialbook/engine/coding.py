@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -33,9 +32,7 @@ from trialbook.redaction.secrets import Secrets
 from trialbook.suite.hidden import hashes_of, read_hidden
 from trialbook.suite.project import Project
 from trialbook.system.python import require_extra
-
-if TYPE_CHECKING:
-    from trialbook.engine.cluster.client import Cluster
+lazy from trialbook.engine.cluster.client import Cluster
 
 
 class Coding:
@@ -66,8 +63,6 @@ class Coding:
     async def connect(self, address: str) -> None:
         """From here on, trials run there."""
         require_extra("distributed", "cluster", "--cluster")
-        from trialbook.engine.cluster.client import Cluster
-
         self.cluster = Cluster(address, self.kind, self._project.settings.sandbox)
         self._stack.push_async_callback(self.cluster.close)
         await self.cluster.connect()

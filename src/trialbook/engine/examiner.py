@@ -1,7 +1,6 @@
 """Asking the judges about answers that are no trial of a run: labelled examples and probes."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -19,9 +18,6 @@ from trialbook.records.verdict import Outcome, Question, Rung, Verdict
 from trialbook.store.calibrations import keep_verdict
 from trialbook.store.trials import cached_verdict
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 class Examiner:
     """`unanswered` holds the items on which a model said nothing at all, as in an outage."""
@@ -33,7 +29,7 @@ class Examiner:
         self._session = session
         self._max_cost = max_cost
 
-    async def each(self, work: Callable[[T], Awaitable[R]], things: Sequence[T]) -> list[R]:
+    async def each[T, R](self, work: Callable[[T], Awaitable[R]], things: Sequence[T]) -> list[R]:
         """The results in order. If the judge stops, calls on their way are still waited for."""
         progress, remaining = self._session.progress, enumerate(things)
         progress.total += len(things)

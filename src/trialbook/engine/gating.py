@@ -16,6 +16,7 @@ from trialbook.records.case import PlannedCase
 from trialbook.records.run import RunOptions
 from trialbook.store import runs
 from trialbook.store.policies import add_policy
+lazy from trialbook.engine.resuming import take_up
 
 
 async def run_gate(
@@ -46,8 +47,6 @@ async def resume_gate(
     options: RunOptions,
     agent: AgentSpec,
 ) -> GateResult:
-    from trialbook.engine.resuming import take_up
-
     db = session.db
     live = runs.run_by_id(db, policy.live) if policy.live else None
     stored = runs.newest_grading(db, found.key)

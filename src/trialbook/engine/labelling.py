@@ -22,6 +22,7 @@ from trialbook.store.trials import load_trial, load_verdicts
 from trialbook.suite.label_writing import replace_lines
 from trialbook.suite.labels import labels_file
 from trialbook.suite.project import Project
+lazy from trialbook.redaction.personal import Redactor
 
 
 class ReviewItem(msgspec.Struct, frozen=True, kw_only=True):
@@ -122,8 +123,6 @@ def _example(
     weight: float,
     rules: RedactionSettings,
 ) -> Example:
-    from trialbook.redaction.personal import Redactor
-
     item, redactor = answer.item, Redactor(rules)
     redactor.learn(msgspec.to_builtins([answer.case.input, answer.trial.replies]))
     asked = {"criterion": item.criterion, "expected": item.reference}

@@ -6,7 +6,7 @@ A result is committed before its worker takes more work, so a crash loses only c
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trialbook.agents.caller import REFUSALS_IN_A_ROW, TrialRefusedError
 from trialbook.engine.checking import check, is_instant, kept_for_regrading
@@ -23,9 +23,7 @@ from trialbook.records.trial import Trial
 from trialbook.records.verdict import Verdict
 from trialbook.redaction.secrets import Secrets
 from trialbook.store.trials import cached_verdict
-
-if TYPE_CHECKING:
-    from trialbook.engine.batching import Batches
+lazy from trialbook.engine.batching import Batches
 
 # How far the agent may run ahead of the judge. Waiting trials are held by the store, not here.
 _BACKLOG = 1024

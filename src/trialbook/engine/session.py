@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from functools import cached_property
 from heapq import merge
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -28,10 +28,10 @@ from trialbook.store.database import open_database, transaction
 from trialbook.store.lock import run_lock
 from trialbook.suite.project import Project
 from trialbook.system.variables import Variables, provider_secrets
-
-if TYPE_CHECKING:
-    from trialbook.agents.user import SimulatedUser
-    from trialbook.engine.coding import Coding
+lazy from trialbook.agents.user import SimulatedUser
+lazy from trialbook.engine.batching import Batches
+lazy from trialbook.engine.coding import Coding
+lazy from trialbook.provenance.watch import take_snapshots
 
 Watched = dict[str, dict[str, str]]
 
@@ -79,9 +79,7 @@ class Session:
         return self.open()
 
     @cached_property
-    def coding(self) -> "Coding":
-        from trialbook.engine.coding import Coding
-
+    def coding(self) -> Coding:
         return Coding(self.project, self.secrets, self.prices, self.stack)
 
     def lock(self, run_id: str) -> None:
@@ -113,8 +111,6 @@ class Session:
     def choose_user(self, cases: Sequence[PlannedCase], options: RunOptions) -> None:
         """Before any agent is started, if one of the cases needs a simulated user."""
         if self.user is None and any(each.case.user for each in cases):
-            from trialbook.agents.user import SimulatedUser
-
             settings = self.project.settings
             self.user = SimulatedUser(
                 settings, options.concurrency, options.timeout, self.secrets, self.prices
@@ -144,8 +140,6 @@ class Session:
         """The hash of each watched part, and the content behind each hash."""
         taken: Watched = {}
         if setup.watch:
-            from trialbook.provenance.watch import take_snapshots
-
             taken = await take_snapshots(setup.watch, setup.folder, setup.variables)
         taken = setup.given | taken
         if user := self.user:
@@ -241,8 +235,6 @@ class Session:
             await engine.finish(pending)
 
     async def _finish_in_rounds(self, engine: Engine, jobs: Sequence[Job], ladder: Ladder) -> None:
-        from trialbook.engine.batching import Batches
-
         batches = engine.batches = Batches(self.db, ladder, engine.recorder, self.progress)
         try:
             while True:

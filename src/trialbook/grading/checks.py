@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import UNSET
+lazy import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
 
 from trialbook.grading.edits import within_edits
 from trialbook.grading.json_checks import embedded_json_findings, whole_json_findings
@@ -147,8 +148,6 @@ def _patterns(case: Case, trial: Trial) -> Iterator[Finding]:
 
 
 def _search(pattern: str, texts: list[str], *, wanted: bool) -> Iterator[Finding]:
-    import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
-
     try:
         found = any(regex.search(pattern, text, timeout=MAX_PATTERN_SECONDS) for text in texts)
     except TimeoutError:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+lazy from jsonschema import exceptions, validators
+lazy from referencing import Registry
 
 from trialbook.records.errors import describe
 from trialbook.records.outside_json import parse_json
@@ -50,9 +52,6 @@ def embedded_json_findings(schema: Schema, text: str) -> Findings:
 
 
 def _schema_findings(schema: dict[str, Any], value: Any) -> Findings:
-    from jsonschema import exceptions, validators
-    from referencing import Registry
-
     # An empty registry keeps a remote $ref from being fetched.
     kind = validators.validator_for(schema)
     validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)

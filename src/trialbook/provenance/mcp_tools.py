@@ -9,6 +9,11 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
+lazy import httpx2
+lazy import mcp
+lazy from mcp.client.stdio import StdioServerParameters, stdio_client
+lazy from mcp.client.streamable_http import streamable_http_client
+
 from trialbook.records.errors import CallError, UsageError, describe
 from trialbook.records.settings import Watch
 from trialbook.system.python import require_extra
@@ -21,8 +26,6 @@ async def list_tools(
     watch: Watch, root: Path, variables: Variables, seconds: float
 ) -> dict[str, str]:
     require_extra("mcp", "mcp", "watching an MCP server")
-    import mcp
-
     # The SDK logs a traceback for each failure that it also raises.
     logging.getLogger("mcp").addHandler(logging.NullHandler())
     tools: dict[str, str] = {}
@@ -43,10 +46,6 @@ async def list_tools(
 
 
 async def _transport(watch: Watch, root: Path, variables: Variables, stack: AsyncExitStack) -> Any:
-    import httpx2
-    from mcp.client.stdio import StdioServerParameters, stdio_client
-    from mcp.client.streamable_http import streamable_http_client
-
     written = shlex.split(watch.mcp) if isinstance(watch.mcp, str) else watch.mcp or ()
     program, *arguments = (variables.expand(word) for word in written)
     if program.startswith(("http://", "https://")):

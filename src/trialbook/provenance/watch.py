@@ -10,6 +10,7 @@ from trialbook.records.limits import MAX_WATCHED_BYTES
 from trialbook.records.settings import Watch, as_tuple
 from trialbook.system.shell import output_of
 from trialbook.system.variables import Variables
+lazy from trialbook.provenance.mcp_tools import list_tools
 
 Parts = dict[str, str]
 
@@ -36,8 +37,6 @@ async def _snapshot(watch: Watch, root: Path, variables: Variables) -> Parts:
         line = variables.shell_line(watch.command)
         return {"output": (await output_of(line, root, _SECONDS, variables.own)).strip()}
     if watch.mcp is not None:
-        from trialbook.provenance.mcp_tools import list_tools
-
         return await list_tools(watch, root, variables, _SECONDS)
     parts: Parts = {}
     for pattern in as_tuple(watch.files):

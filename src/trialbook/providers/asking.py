@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,8 +14,6 @@ from trialbook.records.errors import CallError, KeyRefusedError, RejectedError, 
 from trialbook.records.trial import Usage, total_cost, total_usage
 from trialbook.system.calls import within
 from trialbook.system.throttle import Throttle
-
-T = TypeVar("T")
 
 _TRIES = 2
 _BACKOFF_SECONDS = 0.5
@@ -30,7 +28,7 @@ class UnusableAnswerError(CallError):
         self.completion = completion
 
 
-class Answered(NamedTuple, Generic[T]):
+class Answered[T](NamedTuple):
     """`usage` and `cost` cover every try: unusable answers are paid for too."""
 
     answer: T | CallError
@@ -47,7 +45,7 @@ class Asker:
         self._takes_schema = True
         self._may_cut = model.endpoint.provider == "openai"
 
-    async def ask(self, prompt: Prompt, read: Callable[[Completion], T]) -> Answered[T]:
+    async def ask[T](self, prompt: Prompt, read: Callable[[Completion], T]) -> Answered[T]:
         """`read` raises ValueError at an answer that is of no use."""
         completions: list[Completion] = []
         answer: T | CallError
@@ -72,7 +70,7 @@ class Asker:
         cost = total_cost([await self.model.cost(each) for each in completions] or [0.0])
         return Answered(answer, total_usage(each.usage for each in completions), cost)
 
-    async def call(self, send: Callable[[], Awaitable[T]], timeout: float) -> T:
+    async def call[T](self, send: Callable[[], Awaitable[T]], timeout: float) -> T:
         """Raises RunStopped if the key or the quota is at fault."""
         await self.model.connected()
         try:
@@ -95,7 +93,7 @@ class Asker:
         return completion
 
 
-def read_answer(completion: Completion, read: Callable[[Completion], T]) -> T | CallError:
+def read_answer[T](completion: Completion, read: Callable[[Completion], T]) -> T | CallError:
     if completion.unusable:
         return UnusableAnswerError(completion.unusable, completion)
     try:

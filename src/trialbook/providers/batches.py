@@ -4,7 +4,7 @@ lost is never simply repeated: the provider's list is searched for it first."""
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from time import time
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,8 +12,6 @@ from trialbook.providers.asking import Asker
 from trialbook.providers.base import BatchResults, Dialect, NotFoundError
 from trialbook.records.batch import Batch
 from trialbook.records.errors import CallError, RunStopped
-
-T = TypeVar("T")
 
 # Well below both providers' limits, since a batch and its results are held in memory.
 MOST_REQUESTS = 10_000
@@ -100,7 +98,7 @@ class BatchApi:
     async def _fetch(self, batch_id: str) -> BatchResults | None:
         return await self._call(lambda api, client: api.results(client, batch_id))
 
-    async def _call(self, use: Callable[[Dialect, Any], Awaitable[T]]) -> T:
+    async def _call[T](self, use: Callable[[Dialect, Any], Awaitable[T]]) -> T:
         return await self._asker.call(lambda: self._asker.model.call(use), _CALL_SECONDS)
 
 

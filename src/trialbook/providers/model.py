@@ -4,7 +4,9 @@ import asyncio
 import gc
 import importlib
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
+
+lazy from aiohttp import ClientConnectorError
 
 from trialbook.providers.base import Completion, Dialect, Endpoint, NotFoundError, Prompt
 from trialbook.providers.prices import Prices
@@ -22,8 +24,6 @@ from trialbook.records.trial import Usage
 from trialbook.system.calls import body_as_json, read_body
 from trialbook.system.python import load_in_background
 from trialbook.system.throttle import retry_after
-
-T = TypeVar("T")
 
 
 class Model:
@@ -56,7 +56,7 @@ class Model:
             raise answer
         return answer
 
-    async def call(self, use: Callable[[Dialect, Any], Awaitable[T]]) -> T:
+    async def call[T](self, use: Callable[[Dialect, Any], Awaitable[T]]) -> T:
         dialect, client = await self.connected()
         try:
             return await use(dialect, client)
@@ -122,8 +122,6 @@ class Model:
 def _transport_error(error: BaseException) -> CallError:
     """By aiohttp's own error: the SDKs also call it a failure to connect when the server hangs
     up on a request that it may have processed."""
-    from aiohttp import ClientConnectorError
-
     while error.__cause__ and not isinstance(error, ClientConnectorError):
         error = error.__cause__
     if isinstance(error, ClientConnectorError):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
 
+lazy import genai_prices
+
 from trialbook.records.settings import Price
 from trialbook.records.trial import Usage
 from trialbook.system.python import load_in_background
@@ -54,8 +56,6 @@ def _own_cost(usage: Usage | None, price: Price) -> float | None:
 
 @lru_cache(maxsize=1024)
 def _listed_cost(usage: Usage, model: str, url: str | None, batch: bool = False) -> float | None:
-    import genai_prices
-
     tokens = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
@@ -71,6 +71,6 @@ def _listed_cost(usage: Usage, model: str, url: str | None, batch: bool = False)
             return float(price(name, provider_id=maker).total_price)
         if url:
             return float(price(model, provider_api_url=url).total_price)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         pass
     return None

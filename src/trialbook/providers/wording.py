@@ -2,14 +2,12 @@
 
 import re
 from json import JSONDecodeError
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from msgspec import convert
 
 from trialbook.records.base import Record, digest
 from trialbook.records.outside_json import parse_json
-
-R = TypeVar("R", bound=Record)
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 
@@ -40,7 +38,7 @@ def _field_schema(hint: Any) -> dict[str, Any]:
     return {"type": "boolean" if hint is bool else "string"}
 
 
-def read_as(text: str, kind: type[R]) -> R:
+def read_as[R: Record](text: str, kind: type[R]) -> R:
     """The whole text must be one JSON object, in at most one code fence. Raises ValueError."""
     fenced = _FENCED.fullmatch(text.strip())
     try:

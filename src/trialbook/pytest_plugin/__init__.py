@@ -1,12 +1,9 @@
 """`pytest --trialbook`. Every pytest run loads this file, so it holds only the options."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pytest
+import pytest
 
 
-def pytest_addoption(parser: "pytest.Parser") -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("trialbook", "agent evals (as in `trialbook run`)").addoption
     add("--trialbook", action="store_true", help="Run each case under evals/ as a test.")
     add("--trialbook-agent", metavar="AGENT", help="The agent to test.")
@@ -25,8 +22,9 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     add("--trialbook-db", metavar="FILE", help="The database.")
 
 
-def pytest_configure(config: "pytest.Config") -> None:
+def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("trialbook") and not config.getoption("help", False):
+        # Not `lazy` at the top: pytest reads every name of a plugin, which would load it.
         from trialbook.pytest_plugin.collecting import CasesAsTests
 
         config.pluginmanager.register(CasesAsTests(config), "trialbook-cases")

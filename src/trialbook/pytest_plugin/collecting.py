@@ -75,7 +75,7 @@ class CasesAsTests:
                 or "trialbook" not in report.keywords
             ]
 
-    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if not self._config.getoption("collectonly"):
             terminalreporter.section("trialbook")
             for line in self._run.summary():

@@ -20,7 +20,7 @@ class CaseFile(pytest.File):
         self._root = root
         self._run = run
 
-    def collect(self) -> Iterator["CaseItem"]:
+    def collect(self) -> Iterator[CaseItem]:
         try:
             cases = load_cases([self.path], self._root)
         except UsageError as error:
@@ -63,7 +63,7 @@ class CaseItem(pytest.Function):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
-    def _wanted(self) -> list["CaseItem"]:
+    def _wanted(self) -> list[CaseItem]:
         cases = (each for each in self.session.items if isinstance(each, CaseItem))
         return [each for each in cases if not each.get_closest_marker("skip")]
 

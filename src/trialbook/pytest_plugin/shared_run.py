@@ -12,7 +12,7 @@ from contextlib import chdir, nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import pytest
@@ -26,9 +26,9 @@ from trialbook.report.findings import Finding, no_decision, run_findings
 from trialbook.report.progress import ShownProgress
 from trialbook.report.text import one_line
 from trialbook.suite.project import database_path, find_root
-
-if TYPE_CHECKING:
-    from trialbook.pytest_plugin.items import CaseItem
+lazy from trialbook.api.arguments import blocking
+lazy from trialbook.api.running import arun
+lazy from trialbook.pytest_plugin.items import CaseItem
 
 _OPTIONS = ("agent", "model", "repeats", "concurrency", "timeout", "max_cost", "sandbox")
 _FOLDER = "trialbook_folder"
@@ -78,7 +78,7 @@ class SharedRun:
     def share_with(self, worker_input: dict[str, Any]) -> None:
         worker_input[_FOLDER] = str(self._file.parent)
 
-    def finding(self, case_id: str, wanted: Callable[[], Sequence["CaseItem"]]) -> Finding:
+    def finding(self, case_id: str, wanted: Callable[[], Sequence[CaseItem]]) -> Finding:
         if self._outcome is None:
             with self._file.with_name("lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -96,11 +96,9 @@ class SharedRun:
     def _write(self, outcome: _Outcome) -> None:
         self._file.write_bytes(msgspec.json.encode(outcome))
 
-    def _make(self, items: Sequence["CaseItem"]) -> None:
+    def _make(self, items: Sequence[CaseItem]) -> None:
         # Stands if this process dies, so that no other pays for the calls again.
         self._write(_no_result("the run was cut short; `trialbook resume` finishes it"))
-        from trialbook.api.arguments import blocking
-
         capture = self._config.pluginmanager.getplugin("capturemanager")
         try:
             with (
@@ -115,9 +113,7 @@ class SharedRun:
         except TrialbookError as error:
             self._write(_no_result(*str(error).splitlines()))
 
-    async def _run(self, items: Sequence["CaseItem"], progress: Progress) -> RunResult:
-        from trialbook.api.running import arun
-
+    async def _run(self, items: Sequence[CaseItem], progress: Progress) -> RunResult:
         running = asyncio.ensure_future(
             arun(
                 list(dict.fromkeys(item.path for item in items)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+lazy from difflib import get_close_matches
 
 
 class TrialbookError(Exception):
@@ -85,8 +86,6 @@ def describe(error: BaseException) -> str:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Says that a name is unknown, and suggests the nearest known one."""
-    from difflib import get_close_matches
-
     choices = sorted(known)
     if nearest := get_close_matches(name, choices, n=1):
         return f'unknown {kind} "{name}"; did you mean "{nearest[0]}"?'

@@ -3,6 +3,8 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta
+lazy import regex
+lazy from phonenumbers import SUPPORTED_REGIONS
 
 from trialbook.records.base import Table
 from trialbook.records.errors import unknown
@@ -17,8 +19,6 @@ class OwnPattern(Table, frozen=True):
     use: str | tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        import regex
-
         try:
             regex.compile(self.match)
         except (regex.error, RecursionError) as error:
@@ -34,8 +34,6 @@ class RedactionSettings(Table, frozen=True):
 
     def __post_init__(self) -> None:
         if self.regions != ("US",):
-            from phonenumbers import SUPPORTED_REGIONS
-
             for region in self.regions:
                 if region.upper() not in SUPPORTED_REGIONS:
                     raise ValueError(unknown("region", region.upper(), SUPPORTED_REGIONS))

@@ -104,7 +104,7 @@ class Work(Record, frozen=True):
     masked_diff: str | None = None
 
     @classmethod
-    def from_patch(cls, patch: bytes, files: Iterable[FileChange]) -> "Work":
+    def from_patch(cls, patch: bytes, files: Iterable[FileChange]) -> Work:
         return cls(patch.decode(errors="surrogateescape").translate(_STAND_INS), tuple(files))
 
     @property
@@ -118,7 +118,7 @@ class Work(Record, frozen=True):
         diff = self.diff if self.masked_diff is None else self.masked_diff
         return _BINARY_PATCH.sub("(a binary file)\n", diff)
 
-    def masked_by(self, mask: Callable[[str], str]) -> "Work":
+    def masked_by(self, mask: Callable[[str], str]) -> Work:
         shown = mask(self.shown_diff)
         return self if shown == self.shown_diff else replace(self, masked_diff=shown)
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
+lazy import phonenumbers
+lazy from stdnum import luhn
+
 Span = tuple[int, int, str]
 
 _GROUP = r"[+(]{0,2}\d(?:[\d()]|[-./\u2010-\u2013](?=[\d(])| [-/] (?=\d))*"
@@ -45,8 +48,6 @@ def find_cards(text: str) -> Iterator[Span]:
     def card(written: str, before: str) -> str | None:
         if not _CARD.fullmatch(written):
             return None
-        from stdnum import luhn
-
         digits = digits_of(written)
         # One that is announced as a card may be mistyped, and still gives most of it away.
         is_card = luhn.is_valid(digits) or (len(digits) == 16 and _SAYS_CARD.search(before))
@@ -91,8 +92,6 @@ def _announced_as_phone(before: str) -> bool | None:
 
 
 def _in_numbering_plan(written: str, region: str | None) -> bool:
-    import phonenumbers
-
     if region and (plan := phonenumbers.PhoneMetadata.metadata_for_region(region)):
         # Parsing is slow, and a table of figures holds many candidates.
         national = digits_of(written).removeprefix(str(plan.country_code))

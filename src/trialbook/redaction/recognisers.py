@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import regex
+lazy from stdnum import iban
 
 from trialbook.records.errors import UsageError
 from trialbook.records.limits import MAX_PATTERN_SECONDS
@@ -130,8 +131,6 @@ def _accounts(text: str) -> Iterator[Span]:
 def _ibans(text: str) -> Iterator[Span]:
     taken = 0
     for start, _, written in _matches(_IBAN, text):
-        from stdnum import iban
-
         # The words after an IBAN look like more of it.
         ends = [word.end() for word in re.finditer(r"\w+", written) if word.end() >= 15]
         for end in ends if start >= taken else ():

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import msgspec
@@ -10,8 +10,6 @@ import msgspec
 from trialbook.records.base import to_json
 from trialbook.records.limits import MAX_REASON_CHARS, clip
 from trialbook.records.outside_json import whole_characters
-
-T = TypeVar("T")
 
 MASK = "[masked]"
 # Shorter values are placeholders ("none", "test"), and masking them would garble replies.
@@ -83,7 +81,7 @@ class Secrets:
         """A message fit to store. It is masked first, since half a secret is not recognised."""
         return clip(self.mask_text(whole_characters(text)), most)
 
-    def mask(self, record: T) -> T:
+    def mask[T](self, record: T) -> T:
         """The record with secrets masked in all its text; the same object if it holds none."""
         encoded = to_json(record)
         if not self.found_in(encoded) and not ("@" in encoded and _URL_PASSWORD.search(encoded)):

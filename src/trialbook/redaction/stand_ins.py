@@ -2,6 +2,8 @@
 
 from ipaddress import ip_address
 
+lazy from stdnum import iban, luhn
+
 
 def stand_in(kind: str, number: int, original: str) -> str:
     """The stand-in for a kind's first, second… value."""
@@ -11,13 +13,9 @@ def stand_in(kind: str, number: int, original: str) -> str:
         case "phone":  # 555-0100 to 555-0199 are fictional in every area code.
             return f"+1 {202 + number // 100}-555-01{number % 100:02}"
         case "card":
-            from stdnum import luhn
-
             digits = f"400000{number:09}"
             return digits + luhn.calc_check_digit(digits)
         case "account" if original[0].isalpha():
-            from stdnum import iban
-
             account = f"TEST{number:014}"
             return f"GB{iban.calc_check_digits('GB00' + account)}{account}"
         case "account":

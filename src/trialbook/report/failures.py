@@ -6,6 +6,7 @@ from trialbook.analysis.failures import Added, FailureLog, Promoted
 from trialbook.records.base import to_json
 from trialbook.records.limits import clip
 from trialbook.report.text import counted, one_line, percent, table
+lazy from trialbook.redaction.personal import describe_replaced
 
 _LONGEST_CELL = 48
 _MOST_ADDED = 20
@@ -66,6 +67,4 @@ def promoted_lines(promoted: Promoted) -> Iterator[str]:
 
 def _redaction(replaced: Mapping[str, int]) -> Iterator[str]:
     if replaced:
-        from trialbook.redaction.personal import describe_replaced
-
         yield f"redacted: {describe_replaced(replaced)}"

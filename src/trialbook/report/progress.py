@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Self
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from trialbook.records.progress import Progress
 from trialbook.report.text import dollars, duration, one_line
 
@@ -47,9 +50,6 @@ class ShownProgress(Progress):
 
     @contextmanager
     def _bar(self) -> Iterator[Callable[[], None]]:
-        from rich import progress
-        from rich.console import Console
-
         columns = progress.BarColumn(24), progress.TextColumn("{task.description}", markup=False)
         console = Console(stderr=True)
         # What a Python agent prints goes above the bar, if it was bound for this stream anyway.

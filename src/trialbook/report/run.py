@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+lazy import shlex
 
 from trialbook.analysis.summary import CaseResult, RunResult
 from trialbook.records.calibration import Calibrated
@@ -19,13 +20,12 @@ from trialbook.report.text import (
     short_sha,
     span,
 )
+lazy from trialbook.report.audit import audit_lines
 
 
 def run_lines(result: RunResult, most_cases: int | None = None) -> Iterator[str]:
     yield headline(result)
     if result.audit:
-        from trialbook.report.audit import audit_lines
-
         yield from audit_lines(result.audit)
         return
     unpassed = [c for c in result.results if not c.passed and c.worst.status != "pending"]
@@ -126,8 +126,6 @@ def _figures(result: RunResult) -> Iterator[str]:
 
 
 def _what_next(result: RunResult, unpassed: list[CaseResult]) -> Iterator[str]:
-    import shlex
-
     run_id = result.run_id
     if result.stopped:
         yield f"stopped: {one_line(result.stopped)}"

@@ -1,14 +1,11 @@
 """Coding tasks on the console: the figures of a run."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from trialbook.analysis.task_figures import TaskFigures
 from trialbook.report.text import counted, dollars, duration, percent, span
 from trialbook.stats.rates import wilson
-
-if TYPE_CHECKING:
-    from trialbook.analysis.summary import RunResult
+lazy from trialbook.analysis.summary import RunResult
 
 _SOURCES = {
     "agent": "the agent's claimed_done",
@@ -21,7 +18,7 @@ _SANDBOXES = {
 }
 
 
-def false_done_line(result: "RunResult") -> str:
+def false_done_line(result: RunResult) -> str:
     rate, claims = result.false_done_rate or 0.0, result.claimed_done
     sources = result.tasks.claims_from if result.tasks else {}
     named = " and ".join(_SOURCES[source] for source in sorted(sources))

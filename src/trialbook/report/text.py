@@ -71,4 +71,4 @@ def table(rows: Iterable[Sequence[object]]) -> list[str]:
     """Aligned columns. A long cell overflows, so that it does not push all other rows apart."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [min(48, max(map(len, column))) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import count
-from math import ceil, comb, exp, fsum, log, sqrt
-from operator import mul
+from math import ceil, comb, exp, fsum, log, sqrt, sumprod
 from statistics import NormalDist, fmean, stdev
 from typing import Literal, NamedTuple
 
@@ -55,7 +54,7 @@ def paired_test(pairs: Sequence[Pair]) -> Paired:
     variances = [_variance(Tally(b + c, m + n)) for (b, m), (c, n) in pairs]
     weights = [(1 / m + 1 / n) / len(pairs) ** 2 for (_, m), (_, n) in pairs]
     weight = fsum(weights)
-    reach = Z * sqrt(fsum(map(mul, variances, weights)) + weight**2 / 2)
+    reach = Z * sqrt(sumprod(variances, weights) + weight**2 / 2)
     interval = max(-1.0, difference - reach), min(1.0, difference + reach)
     verdict: Finding
     if drop_p <= ALPHA or regressed:
@@ -153,8 +152,9 @@ def _sum(first: _Law, second: _Law) -> _Law:
     """Convolution. Cutting off the far tails keeps the width near the root of the cases."""
     short, long = sorted((_trimmed(first), _trimmed(second)), key=lambda law: len(law.chances))
     flipped, width = short.chances[::-1], len(short.chances)
-    padded = [*[0.0] * (width - 1), *long.chances]
-    chances = [sum(map(mul, flipped, padded[at : at + width])) for at in range(len(padded))]
+    margin = [0.0] * (width - 1)
+    padded = [*margin, *long.chances, *margin]
+    chances = [sumprod(flipped, padded[at : at + width]) for at in range(len(padded) - width + 1)]
     return _Law(short.least + long.least, chances)
 
 

@@ -7,8 +7,7 @@ proved. After a change to any constant here, run benchmarks/gate.py again.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from math import exp, log
-from operator import mul
+from math import exp, log, sumprod
 from typing import NamedTuple
 
 from trialbook.stats.paired import Finding, Pair
@@ -121,16 +120,16 @@ def _fit(alike: Mapping[Pair, int], kept: float) -> list[float]:
     columns, total = list(zip(*rows, strict=True)), sum(sizes) + 1
     shares = [prior := 1 / len(RATES)] * len(RATES)
     for _ in range(_FITTING_ROUNDS):
-        weights = [n / sum(map(mul, shares, row)) for n, row in zip(sizes, rows, strict=True)]
+        weights = [n / sumprod(shares, row) for n, row in zip(sizes, rows, strict=True)]
         shares = [
-            (share * sum(map(mul, weights, column)) + prior) / total
+            (share * sumprod(weights, column) + prior) / total
             for share, column in zip(shares, columns, strict=True)
         ]
     return shares
 
 
 def _chance(pair: Pair, shares: Sequence[float], kept: float) -> float:
-    return sum(map(mul, shares, _likelihoods(pair, kept)), 0.0)
+    return sumprod(shares, _likelihoods(pair, kept))
 
 
 @lru_cache(maxsize=65536)

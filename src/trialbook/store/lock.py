@@ -38,7 +38,7 @@ def run_lock(database: Path, run_id: str) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # A lock on a file that its last holder has just removed would keep nobody out.
             held = os.path.samestat(os.fstat(file.fileno()), path.stat())
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError, FileNotFoundError:
             held = False
         if not held:
             raise UsageError(f"run {run_id} is in use by another process; wait for it, or stop it")

@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+lazy from tempfile import TemporaryDirectory
 
 import msgspec
+lazy from ruamel.yaml import YAML
 
 from trialbook.records.case import Case
 from trialbook.records.errors import UsageError
@@ -16,6 +18,7 @@ from trialbook.suite.case_fields import PLAIN_TOOL_NAME, read_case
 from trialbook.suite.cases import SUFFIXES, read_entries, suite_files
 from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown, write_text
+lazy from trialbook.suite.csv_format import find_header
 
 Fields = dict[str, Any]
 _FILLERS = (
@@ -112,8 +115,6 @@ def _shortest(call: str | Fields) -> Any:
 
 def as_yaml(rows: list[Fields], documents: bool = False) -> str:
     """A list, or a document for each."""
-    from ruamel.yaml import YAML
-
     yaml, written = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width, yaml.explicit_start = False, 100_000, documents
     yaml.representer.sort_base_mapping_type_on_output = False
@@ -131,8 +132,6 @@ def _yaml(rows: list[Fields], old: str, before: Sequence[Entry]) -> str:
 
 def _with_rows(old: str, rows: list[Fields], path: Path, line_end: str) -> str:
     """Columns that the header lacks are added at its end."""
-    from trialbook.suite.csv_format import find_header
-
     if not old.strip():
         old = ("id\ttags" if path.suffix.lower() == ".tsv" else "id,tags") + line_end
     lines = io.StringIO(old, newline="").readlines()
@@ -158,8 +157,6 @@ def _cell(value: Any) -> str:
 
 
 def _prove_readable(path: Path, text: str, old: int, rows: list[Fields]) -> None:
-    from tempfile import TemporaryDirectory
-
     with TemporaryDirectory() as folder:
         write_text(trial := Path(folder, path.name), text)
         entries = list(read_entries(trial))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+lazy import regex
+
 from trialbook.records.base import to_json
 from trialbook.records.case import DEFAULT_MAX_TURNS, Case, ExpectedCall, Message
 from trialbook.records.errors import UsageError, unknown
@@ -11,6 +13,7 @@ from trialbook.records.limits import MAX_EXPECTED_CALLS, MAX_TURNS
 from trialbook.records.outside_json import parse_json
 from trialbook.suite import values
 from trialbook.suite.entries import Bare, Cell, field_name
+lazy from trialbook.suite.reply_schema import check_schema
 
 Readers = Mapping[str, Callable[[Any], Any]]
 
@@ -164,8 +167,6 @@ def _patterns(value: Any) -> tuple[str, ...]:
             )
         if re.fullmatch(_SURELY_VALID_PATTERN, pattern):
             continue  # Compiling takes long.
-        import regex
-
         try:
             regex.compile(pattern)
         except (regex.error, RecursionError) as error:
@@ -207,8 +208,6 @@ def _schema(value: Any) -> bool | dict[str, Any]:
         return plain
     if not isinstance(schema := values.data(value), dict):
         raise ValueError(f"must be true or a JSON Schema, not {values.kind_of(value)}")
-    from trialbook.suite.reply_schema import check_schema
-
     check_schema(to_json(schema))
     return schema
 

@@ -18,6 +18,9 @@ from trialbook.suite.entries import Entry
 from trialbook.suite.files import read_text, shown
 from trialbook.suite.jsonl_format import read_jsonl
 from trialbook.system.python import load_function, source_hash
+lazy from trialbook.suite.csv_format import read_csv
+lazy from trialbook.suite.tasks import TaskReader
+lazy from trialbook.suite.yaml_format import read_yaml
 
 Source = str | PathLike[str] | Mapping[str, Any] | Case
 
@@ -41,8 +44,6 @@ def load_cases(
         line, fields, problem = entry
         is_task = _is_task(path, fields)
         if is_task and tasks is None:
-            from trialbook.suite.tasks import TaskReader
-
             tasks = TaskReader(root)
         try:
             if problem:
@@ -93,12 +94,8 @@ def read_entries(path: Path, key_column: str = "id") -> Iterator[Entry]:
     if suffix not in SUFFIXES:
         raise UsageError(f"{shown(path)}: the name must end in one of {', '.join(SUFFIXES)}")
     if suffix in _YAML:
-        from trialbook.suite.yaml_format import read_yaml
-
         return read_yaml(read_text(path))
     if suffix in (".csv", ".tsv"):
-        from trialbook.suite.csv_format import read_csv
-
         return read_csv(read_text(path), key_column)
     return read_jsonl(read_text(path))
 

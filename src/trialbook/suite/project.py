@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trialbook.records.settings import Settings
 from trialbook.system.git import repository_of
+lazy from trialbook.suite.settings_file import read_settings
 
 SETTINGS_FILE = "trialbook.toml"
 
@@ -20,8 +21,6 @@ def find_project(db: str | os.PathLike[str] | None = None) -> Project:
     root = find_root()
     settings = Settings()
     if (root / SETTINGS_FILE).is_file():
-        from trialbook.suite.settings_file import read_settings
-
         settings = read_settings(root / SETTINGS_FILE)
     return Project(root, settings, database_path(root, db))
 

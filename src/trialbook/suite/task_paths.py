@@ -10,6 +10,7 @@ from trialbook.records.paths import is_test, names_a_test
 from trialbook.records.task import Task
 from trialbook.suite.files import read_text, shown
 from trialbook.system.lines import only_looks, simple_commands
+lazy from trialbook.suite.yaml_format import read_yaml
 
 _CHANGES_FOLDER = frozenset(("cd", "pushd", "-C", "--directory"))
 _NOT_READ_AFTER = (">", ">>", "--ignore", "--deselect", "--junitxml", "--exclude", "-o")
@@ -86,8 +87,6 @@ def _ownerless(tasks: Path) -> Path | None:
 
 
 def _ids_in(file: Path) -> Iterator[str]:
-    from trialbook.suite.yaml_format import read_yaml
-
     for entry in read_yaml(read_text(file)):
         if isinstance(entry.fields, dict):
             yield str(entry.fields.get("id", file.name.partition(".")[0]))

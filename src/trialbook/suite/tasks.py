@@ -16,6 +16,7 @@ from trialbook.suite.project import SETTINGS_FILE
 from trialbook.suite.task_fields import TASK_READERS
 from trialbook.suite.task_paths import TaskPaths, folder_of
 from trialbook.system.git import ask_git, commit_of, repository_of
+lazy from trialbook.suite.settings_file import line_of, read_settings
 
 # An unchanged workspace proves little: an agent that says "Done" also leaves one.
 _TRAP_CRITERIA = {
@@ -112,8 +113,6 @@ class TaskReader:
 def _defaults(root: Path) -> dict[str, Any]:
     if not (path := root / SETTINGS_FILE).is_file():
         return {}
-    from trialbook.suite.settings_file import line_of, read_settings
-
     shared = {name: read for name, read in TASK_READERS.items() if name not in ("id", "prompt")}
     table = read_settings(path).tasks
     try:

@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterable, Awaitable
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from trialbook.records.errors import CallError
 from trialbook.records.limits import MAX_REPLY_BYTES, reply_too_large
 from trialbook.records.outside_json import parse_json
 
-T = TypeVar("T")
 
-
-async def within(seconds: float, call: Awaitable[T]) -> T:
+async def within[T](seconds: float, call: Awaitable[T]) -> T:
     deadline = monotonic() + seconds
     try:
         async with asyncio.timeout(seconds):

@@ -13,12 +13,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from trialbook.records.base import digest
 from trialbook.records.errors import CallError, NotSetError, UsageError, describe, unknown
-
-T = TypeVar("T")
 
 # Two threads that import overlapping packages can each be handed a half-made module.
 _importing = threading.Lock()
@@ -69,8 +68,6 @@ def _imported(module_name: str) -> ModuleType:
         with warnings.catch_warnings(action="ignore"):  # Of the coroutine that never ran.
             traceback.clear_frames(error.__traceback__)
     # It runs a loop of its own as it loads, say to list an MCP server's tools, and ours is running.
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(importlib.import_module, module_name).result()
 
@@ -118,7 +115,7 @@ async def call_function(function: Callable[..., Any], *args: object, **kwargs: o
             return await function(*args, **kwargs)
         result = await in_thread(lambda: function(*args, **kwargs))
         return await result if inspect.isawaitable(result) else result
-    except (KeyboardInterrupt, GeneratorExit):
+    except KeyboardInterrupt, GeneratorExit:
         raise
     except BaseException as error:  # Such as SystemExit, and what pytest.fail() raises.
         task = asyncio.current_task()
@@ -127,7 +124,7 @@ async def call_function(function: Callable[..., Any], *args: object, **kwargs: o
         raise CallError(_located(error)) from error
 
 
-def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+def in_thread[T](work: Callable[[], T]) -> asyncio.Future[T]:
     """Runs work in a daemon thread: a pool's thread that hangs would hold up the exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -144,7 +141,7 @@ def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.wrap_future(future)
 
 
-def load_in_background(load: Callable[[], T]) -> asyncio.Future[T]:
+def load_in_background[T](load: Callable[[], T]) -> asyncio.Future[T]:
     """Runs slow imports beside the event loop, so that they count in no trial's time."""
 
     def alone() -> T:

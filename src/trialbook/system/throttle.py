@@ -5,11 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from math import isfinite
 from time import monotonic, time
-from typing import TypeVar
+lazy from email.utils import parsedate_to_datetime
 
 from trialbook.records.errors import RateLimitedError, RejectedError, RunStopped
-
-T = TypeVar("T")
 
 # With no Retry-After the pauses are 1, 2, 4 … 32 s, which outlasts a per-minute limit.
 _PAUSES_WITHOUT_PROGRESS = 6
@@ -31,7 +29,7 @@ class Throttle:
         self._given_up: str | None = None
         self._freed = asyncio.Event()
 
-    async def call(self, send: Callable[[], Awaitable[T]]) -> T:
+    async def call[T](self, send: Callable[[], Awaitable[T]]) -> T:
         for _ in range(_TRIES_PER_CALL):
             await self._wait_for_turn()
             sent_at = monotonic()
@@ -78,8 +76,6 @@ class Throttle:
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """Seconds to wait, from `retry-after-ms` or from `Retry-After` as seconds or a date."""
-    from email.utils import parsedate_to_datetime
-
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(ValueError):
             if isfinite(seconds := float(headers.get(name, "")) * unit):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Any
+lazy from urllib.parse import urlsplit
 
 from trialbook.records.errors import NotSetError, UsageError
 from trialbook.redaction.secrets import Secrets
@@ -60,8 +61,6 @@ class Variables:
         return self.expand(value) if isinstance(value, str) else value
 
     def url(self, text: str, *, secret: bool = True) -> str:
-        from urllib.parse import urlsplit
-
         self._refuse_bare_variable(text)
         url = self.expand(text, secret=secret).strip()
         if "@" in url or "?" in url:  # Only these can bring credentials.

@@ -7,7 +7,6 @@ import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -15,15 +14,13 @@ from trialbook.records.errors import UsageError
 from trialbook.store.database import open_database
 from trialbook.suite.project import database_path, find_root
 from trialbook.web.site import Site
-
-if TYPE_CHECKING:
-    from trialbook.api.arguments import Database
+lazy from trialbook.api.arguments import Database
 
 _LOOPBACK = "127.0.0.1"
 
 
 @asynccontextmanager
-async def serving(port: int = 0, *, db: "Database" = None) -> AsyncIterator[str]:
+async def serving(port: int = 0, *, db: Database = None) -> AsyncIterator[str]:
     """Serves the app while the block lasts, and gives its address. Port 0 takes a free one."""
     database = database_path(find_root(), db)
     with open_database(database):
@@ -39,7 +36,7 @@ async def serving(port: int = 0, *, db: "Database" = None) -> AsyncIterator[str]
             await runner.cleanup()
 
 
-def serve(port: int, announce: Callable[[str], None], *, db: "Database" = None) -> None:
+def serve(port: int, announce: Callable[[str], None], *, db: Database = None) -> None:
     """Serves until interrupted."""
 
     async def forever() -> None:

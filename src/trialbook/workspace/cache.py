@@ -77,7 +77,7 @@ def remove(path: Path) -> None:
         return path.unlink(missing_ok=True)
     try:
         shutil.rmtree(path)
-    except (OSError, RecursionError):
+    except OSError, RecursionError:
         for command in (("chmod", "-R", "u+rwX"), ("rm", "-rf")):
             subprocess.run([*command, path], capture_output=True, check=False)
 

@@ -115,7 +115,7 @@ class _Script:
             raise WorkspaceError(f"the sandbox or its services did not start: {cause}")
         return Ran(self._commands(output, in_time), errors)
 
-    def _commands(self, output: "_Output", in_time: bool) -> list[CommandRun]:
+    def _commands(self, output: _Output, in_time: bool) -> list[CommandRun]:
         steps = output.steps[1:]  # The first is the start of the sandbox and its services.
         ended_itself = steps and steps[-1].exit_code != 0 and not self._keep_going
         if not ended_itself and len(steps) < len(self._lines):

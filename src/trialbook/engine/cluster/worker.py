@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec.structs import replace
+lazy from distributed import get_worker
 
 from trialbook import __version__
 from trialbook.agents.coding.attempt import Attempted
@@ -108,8 +109,6 @@ async def _carry_out(order: Order) -> Outcome:
         raise UsageError(f"it has trialbook {__version__}, and this machine has {order.version}")
     cache = cache_folder()
     if lacking := tuple(name for name in order.parcels if not (cache / name).is_dir()):
-        from distributed import get_worker
-
         return Outcome(lacking=lacking, worker=get_worker().address)
     for name in order.parcels:
         os.utime(cache / name)

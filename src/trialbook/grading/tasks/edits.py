@@ -35,7 +35,7 @@ def only_gains_fixtures(before: File | None, after: File | None) -> bool:
         return False
     try:
         old, new = (ast.parse(file.content if file else "").body for file in (before, after))
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return False
     known = {_plain(node) for node in old}
     gained = [node for node in new if _plain(node) not in known]

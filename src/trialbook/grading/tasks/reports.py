@@ -126,7 +126,7 @@ def _python_tests(file: File) -> set[str]:
     """The functions that pytest collects by its usual rules."""
     try:
         body = ast.parse(file.content).body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return set()
     for node in list(body):
         if isinstance(node, ast.ClassDef) and (

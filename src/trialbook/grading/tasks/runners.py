@@ -219,6 +219,6 @@ def _parsed(parse: Callable[[str], Any], file: File | None) -> dict[str, Any]:
     """A file that cannot be parsed configures nothing: its runner refuses it too."""
     try:
         document = parse(file.text.removeprefix("\ufeff")) if file else {}
-    except (ValueError, configparser.Error, RecursionError):
+    except ValueError, configparser.Error, RecursionError:
         return {}
     return document if isinstance(document, dict) else {}

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+lazy from jsonschema import Draft7Validator
+
 from trialbook.importers.private_checks import Fields, literal
 from trialbook.importers.promptfoo.files import listed, parse_yaml
 from trialbook.importers.promptfoo.losses import NoCounterpartError
@@ -125,8 +127,6 @@ def _unchecked_formats(schema: Any) -> set[str]:
     """The validator lets any text pass for a format that it has no library for."""
     if not (named := set(re.findall(r'"format":"([^"]*)"', to_json(schema)))):
         return named
-    from jsonschema import Draft7Validator
-
     return named.difference(Draft7Validator.FORMAT_CHECKER.checkers)
 
 

@@ -112,6 +112,6 @@ class References:
             for step in pointer.split("/")[1:]:
                 key = unquote(step).replace("~1", "/").replace("~0", "~")
                 found = found[int(key) if isinstance(found, list) else key]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             return None
         return found

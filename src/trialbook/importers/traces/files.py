@@ -41,7 +41,7 @@ def read_records(path: Path) -> Iterator[Any]:
             while stream.peek():
                 rest = yield from _early_records(stream, depth=0)
                 yield from _unwrapped(rest)
-    except (EOFError, zlib.error):
+    except EOFError, zlib.error:
         raise UsageError(f"{shown(path)}: the file is cut short; export it again") from None
     except OSError as error:
         raise UsageError(f"{shown(path)}: cannot be read: {error.strerror or error}") from None

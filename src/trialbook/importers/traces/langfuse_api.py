@@ -32,7 +32,7 @@ from trialbook.redaction.secrets import Secrets, without_credentials
 from trialbook.system.throttle import Throttle, retry_after
 from trialbook.system.variables import Variables
 
-Ids = AsyncGenerator[list[str], None]
+Ids = AsyncGenerator[list[str]]
 
 _SOURCE = "langfuse"
 _FIELDS = "core,basic,io,metadata,model,usage,trace_context"

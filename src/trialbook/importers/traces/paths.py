@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+lazy import jmespath
+
 from trialbook.importers.traces.loose import Fields, decoded, fields, first, name
 from trialbook.importers.traces.messages import Said, as_text, read_messages
 from trialbook.records.errors import UsageError
@@ -35,8 +37,6 @@ class Paths:
 def _compiled(option: str, path: str | None) -> Callable[[Any], Any] | None:
     if not path:
         return None
-    import jmespath
-
     try:
         return jmespath.compile(path.removeprefix("$.").removeprefix(".")).search
     except ValueError as error:
@@ -56,6 +56,6 @@ def _search(path: Callable[[Any], Any], record: Fields, side: str) -> Any:
         try:
             if place is not None and (found := path(place)) is not None and found is not whole:
                 return found
-        except (ValueError, TypeError):  # A function met a record of another shape.
+        except ValueError, TypeError:  # A function met a record of another shape.
             continue
     return None
