@@ -20,7 +20,7 @@ class Peer(NamedTuple):
 
 PEERS = {
     "pydantic-evals": Peer("pydantic-evals", "2.85.0", "with_pydantic_evals.py"),
-    "DeepEval": Peer("deepeval", "4.3.1", "with_deepeval.py"),
+    "DeepEval": Peer("deepeval", "4.3.7", "with_deepeval.py"),
     "Inspect": Peer("inspect-ai", "0.3.299", "with_inspect.py"),
 }
 
