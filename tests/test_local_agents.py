@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -274,3 +275,33 @@ def test_a_sample_call_meets_the_users_own_check_too(project):
     assert (
         "fail: mine:never: too short" in project.cli("check", "--call", "--agent", "cmd:cat").stdout
     )
+
+
+def run_in_a_new_process(project, agent):
+    command = [sys.executable, "-P", "-m", "trialbook", "run", "--agent", agent]
+    return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+
+
+def test_a_projects_modules_replace_none_that_trialbook_needs(project, provider):
+    for name in ("email", "http", "tempfile", "calendar", "platform", "queue", "regex", "rich"):
+        project.write(f"{name}.py", "")
+    project.write("app.py", "def answer(question): return 'refund'")
+    project.cases({"id": "a", "input": "Hi", "must_match": "ref+", "rubric": "It is kind."})
+
+    done = run_in_a_new_process(project, "app:answer")
+
+    assert done.returncode == 0, done.stderr
+    assert "3 passed" in done.stdout
+
+
+def test_a_hidden_module_is_named_and_an_installed_one_gives_way(project):
+    project.write("calendar.py", "def book(question): return 'booked'")
+    project.write("app.py", "from calendar import book")
+    project.write("junitparser.py", "def answer(question): return 'booked'")
+    project.cases({"id": "a", "input": "Hi", "must_include": "booked"})
+
+    refused = run_in_a_new_process(project, "app:book")
+
+    assert refused.returncode == 2
+    assert "hide the project's calendar" in refused.stderr
+    assert run_in_a_new_process(project, "junitparser:answer").returncode == 0

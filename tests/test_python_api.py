@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 import subprocess
 import sys
 
@@ -99,3 +100,10 @@ def test_every_public_name_exists_and_help_imports_nothing_heavy():
 
     assert "click" in imports
     assert not {"aiohttp", "asyncio", "rich", "sqlite3", "anthropic", "openai"} & set(imports)
+
+
+def test_every_public_function_goes_by_its_own_name():
+    for name in trialbook.__all__:
+        public = getattr(trialbook, name)
+        assert public.__name__ == name
+        assert pickle.loads(pickle.dumps(public)) is public

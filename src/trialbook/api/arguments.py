@@ -71,6 +71,8 @@ def blocking[**P, T](function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[
             return _beside_running_loop(function(*args, **kwargs))
         return asyncio.run(function(*args, **kwargs))
 
+    # `arun` becomes `run`, the name by which help() shows it and pickle finds it.
+    call.__name__ = call.__qualname__ = function.__name__.removeprefix("a")
     return call
 
 

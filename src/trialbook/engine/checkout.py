@@ -50,7 +50,7 @@ class Checkout:
             packages=bool(agent.start or agent.command), active=bool(agent.start)
         )
         if agent.python:
-            host = shlex.join([sys.executable, "-m", "trialbook.agents.hosted", agent.python])
+            host = shlex.join([sys.executable, "-P", "-m", "trialbook.agents.hosted", agent.python])
             agent = replace(
                 agent, python=None, url=f"http://127.0.0.1:${{{PORT_VARIABLE}}}/", start=host
             )

@@ -19,6 +19,9 @@ lazy from concurrent.futures import ThreadPoolExecutor
 from trialbook.records.base import digest
 from trialbook.records.errors import CallError, NotSetError, UsageError, describe, unknown
 
+_OUR_LIBRARIES = frozenset(
+    ("aiohttp", "genai_prices", "jinja2", "jmespath", "jsonschema", "phonenumbers", "regex", "rich")
+)
 # Two threads that import overlapping packages can each be handed a half-made module.
 _importing = threading.Lock()
 _loaded_sources: dict[ModuleType, bytes] = {}
@@ -38,8 +41,7 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
         raise UsageError(f'"{reference}" lies outside the project, {root}; name it as a module')
     module_name = module_name.removesuffix(".py").replace("/", ".")
     if str(root) not in sys.path:
-        sys.path.insert(0, str(root))
-        sys.path += [str(root / "src"), str(root / "evals")]
+        _add_to_path(root)
     try:
         found: Any = _imported(module_name)
         if refresh:
@@ -47,16 +49,42 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise UsageError(f'cannot import "{module_name}": {_located(error)}') from error
+        problem = f'cannot import "{module_name}": {_located(error)}'
+        raise UsageError(problem + _hidden_hint(root)) from error
     for part in name.split("."):
         if not hasattr(found, part):
             public = (each for each in dir(found) if not each.startswith("_"))
-            raise UsageError(f"{module_name}: {unknown('function', part, public)}")
+            problem = f"{module_name}: {unknown('function', part, public)}"
+            raise UsageError(problem + _hidden_hint(root))
         found = getattr(found, part)
     if not callable(found):
         raise UsageError(f'"{reference}" is not a function')
     function: Callable[..., Any] = found
     return function
+
+
+def _add_to_path(root: Path) -> None:
+    """Ahead of an installed copy of the project, but hiding nothing that we import later."""
+    for name in _modules_in(root) & _OUR_LIBRARIES:
+        importlib.import_module(name)
+    places = [Path(place).name for place in sys.path]
+    installed = (at for at, name in enumerate(places) if name in ("site-packages", "dist-packages"))
+    sys.path.insert(next(installed, len(places)), str(root))
+    sys.path += [str(root / "src"), str(root / "evals")]
+
+
+def _modules_in(root: Path) -> set[str]:
+    packages = {path.parent.name for path in root.glob("*/__init__.py")}
+    return packages | {path.stem for path in root.glob("*.py")}
+
+
+def _hidden_hint(root: Path) -> str:
+    if hidden := sorted(_modules_in(root) & (sys.stdlib_module_names | _OUR_LIBRARIES)):
+        return (
+            f"; Python's and trialbook's own modules hide the project's {', '.join(hidden)}, "
+            "so rename what is needed, or run the agent as a command"
+        )
+    return ""
 
 
 def _imported(module_name: str) -> ModuleType:
