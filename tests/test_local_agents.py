@@ -305,3 +305,11 @@ def test_a_hidden_module_is_named_and_an_installed_one_gives_way(project):
     assert refused.returncode == 2
     assert "hide the project's calendar" in refused.stderr
     assert run_in_a_new_process(project, "junitparser:answer").returncode == 0
+
+
+def test_an_agent_and_a_check_may_name_types_that_only_a_type_checker_imports(project):
+    project.write("app.py", "def answer(question: Text) -> Reply: return 'refund'")
+    project.write("checks.py", "def refunds(output: Text) -> Answer: return output == 'refund'")
+    project.cases({"id": "a", "input": "Hi", "check_with": "checks:refunds"})
+
+    assert project.trial("--agent", "app:answer")["status"] == "pass"

@@ -1,6 +1,5 @@
 """An agent that is a Python function, sync or async."""
 
-import inspect
 import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -14,7 +13,7 @@ from trialbook.records.errors import CallError, UsageError
 from trialbook.records.limits import MAX_REPLY_BYTES, reply_too_large
 from trialbook.records.outside_json import parse_json
 from trialbook.records.trial import Reply
-from trialbook.system.python import call_function, name_of
+from trialbook.system.python import call_function, name_of, signature_of
 
 
 class FunctionAgent:
@@ -27,7 +26,7 @@ class FunctionAgent:
         self._wants: set[str] = set()
         self._messages_first = False
         try:
-            signature = inspect.signature(function)
+            signature = signature_of(function)
         except TypeError, ValueError:  # Some built-in functions have no signature.
             return
         names = list(signature.parameters)

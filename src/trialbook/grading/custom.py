@@ -11,7 +11,7 @@ from trialbook.records.case import Case
 from trialbook.records.errors import CallError, UsageError
 from trialbook.records.trial import Problem, Trial
 from trialbook.system.calls import within
-from trialbook.system.python import call_function, load_function
+from trialbook.system.python import call_function, load_function, signature_of
 
 
 async def run_custom_checks(case: Case, trial: Trial, root: Path, seconds: float) -> list[Finding]:
@@ -37,7 +37,7 @@ async def _run(name: str, case: Case, trial: Trial, root: Path, seconds: float) 
 
 def _arguments(function: Callable[..., Any], offered: dict[str, Any]) -> inspect.BoundArguments:
     """By name. A first parameter of another name gets the output; no other is guessed."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     given = signature.bind_partial()
     for number, (name, parameter) in enumerate(signature.parameters.items()):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):

@@ -9,6 +9,7 @@ import sys
 import threading
 import traceback
 import warnings
+from annotationlib import Format
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -134,6 +135,11 @@ def source_hash(function: Callable[..., Any]) -> str:
 def name_of(function: Callable[..., Any]) -> str:
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{named.__module__}:{named.__qualname__}"
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Annotations may name types that only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 async def call_function(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
