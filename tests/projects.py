@@ -86,7 +86,7 @@ class Project:
 
     def spawn(self, *arguments, **options):
         """Starts a command as a process of its own."""
-        command = [sys.executable, "-m", "trialbook", *map(str, arguments)]
+        command = [sys.executable, "-P", "-m", "trialbook", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, cwd=self.root, **pipes | options)
 

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -277,21 +276,17 @@ def test_a_sample_call_meets_the_users_own_check_too(project):
     )
 
 
-def run_in_a_new_process(project, agent):
-    command = [sys.executable, "-P", "-m", "trialbook", "run", "--agent", agent]
-    return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
-
-
 def test_a_projects_modules_replace_none_that_trialbook_needs(project, provider):
     for name in ("email", "http", "tempfile", "calendar", "platform", "queue", "regex", "rich"):
         project.write(f"{name}.py", "")
     project.write("app.py", "def answer(question): return 'refund'")
     project.cases({"id": "a", "input": "Hi", "must_match": "ref+", "rubric": "It is kind."})
 
-    done = run_in_a_new_process(project, "app:answer")
+    run = project.spawn("run", "--agent", "app:answer")
+    printed, errors = run.communicate()
 
-    assert done.returncode == 0, done.stderr
-    assert "3 passed" in done.stdout
+    assert run.returncode == 0, errors
+    assert "3 passed" in printed
 
 
 def test_a_hidden_module_is_named_and_an_installed_one_gives_way(project):
@@ -300,11 +295,14 @@ def test_a_hidden_module_is_named_and_an_installed_one_gives_way(project):
     project.write("junitparser.py", "def answer(question): return 'booked'")
     project.cases({"id": "a", "input": "Hi", "must_include": "booked"})
 
-    refused = run_in_a_new_process(project, "app:book")
+    refused = project.spawn("run", "--agent", "app:book")
+    _, errors = refused.communicate()
+    shadowing = project.spawn("run", "--agent", "junitparser:answer")
+    shadowing.communicate()
 
     assert refused.returncode == 2
-    assert "hide the project's calendar" in refused.stderr
-    assert run_in_a_new_process(project, "junitparser:answer").returncode == 0
+    assert "hide the project's calendar" in errors
+    assert shadowing.returncode == 0
 
 
 def test_an_agent_and_a_check_may_name_types_that_only_a_type_checker_imports(project):

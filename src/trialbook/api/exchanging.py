@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from tempfile import TemporaryDirectory
 from typing import Literal, TextIO
 
-lazy from msgspec.structs import replace
+from msgspec.structs import replace
 
 from trialbook.analysis.imported import ImportResult, import_result
 from trialbook.api.reading import reading

@@ -8,7 +8,6 @@ lazy from msgspec.structs import asdict
 
 from trialbook.cli import common
 lazy from trialbook.api import exchanging
-lazy from trialbook.api.exchanging import import_results
 lazy from trialbook.report.imported import import_lines
 
 
@@ -25,7 +24,7 @@ def results(as_json: bool, **arguments: Any) -> None:
     run`, or a home-made results.db. By default it is evals/results.db, which is converted in
     place, with a backup.
     """
-    result = import_results(**arguments)
+    result = exchanging.import_results(**arguments)
     if not as_json:
         return common.print_lines(import_lines(result))
     figures = asdict(result)

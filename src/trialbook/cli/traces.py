@@ -1,8 +1,8 @@
 """`import traces`, `import langfuse` and `accept`."""
 
 import sys
+from contextlib import redirect_stdout
 from typing import Any
-lazy from contextlib import redirect_stdout
 
 import click
 lazy from msgspec.structs import asdict

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 import click
-lazy from msgspec.structs import replace
+from msgspec.structs import replace
 
 from trialbook.cli.common import INTERRUPTED, output_aside, print_runs
 from trialbook.cli.publishing import publish

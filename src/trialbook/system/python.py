@@ -65,7 +65,7 @@ def load_function(reference: str, root: Path, *, refresh: bool = True) -> Callab
 
 
 def _add_to_path(root: Path) -> None:
-    """Ahead of an installed copy of the project, but hiding nothing that we import later."""
+    """Ahead of an installed copy of the project, but behind Python's modules and _OUR_LIBRARIES."""
     for name in _modules_in(root) & _OUR_LIBRARIES:
         importlib.import_module(name)
     places = [Path(place).name for place in sys.path]

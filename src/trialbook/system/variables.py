@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Any
-lazy from urllib.parse import urlsplit
+from urllib.parse import urlsplit
 
 from trialbook.records.errors import NotSetError, UsageError
 from trialbook.redaction.secrets import Secrets
